@@ -1,4 +1,4 @@
-// As much of the 64-bit, little-endian ELF format as it takes to add segments to Node. See elf(5).
+// As much of the 64-bit, little-endian ELF format as it takes to cut pages out of Node and add segments. See elf(5).
 
 export const SEGMENT = {
   load: 1,
@@ -35,6 +35,12 @@ export interface Placed {
   readonly bytes: Buffer;
 }
 
+/** Offsets in a file. */
+export interface Range {
+  readonly start: number;
+  readonly end: number;
+}
+
 export const roundUp = (value: number, step: number): number => Math.ceil(value / step) * step;
 
 /** 64-bit numbers, as C lays them out. */
@@ -50,6 +56,20 @@ export function encodeHeaders(headers: readonly ProgramHeader[]): Buffer {
   );
 }
 
+/** What stands for a segment once `gap` is cut out of the file. */
+function around(gap: Range, header: ProgramHeader): ProgramHeader[] {
+  const { offset, address, fileBytes, memoryBytes } = header;
+  if (offset + fileBytes <= gap.start) return [header];
+  if (offset >= gap.end) return [{ ...header, offset: offset - (gap.end - gap.start) }];
+  const [kept, skipped] = [gap.start - offset, gap.end - offset];
+  if (kept < 0 || skipped > fileBytes) throw new Error('What is unused in this Node spans several segments.');
+  const rest = { fileBytes: fileBytes - skipped, memoryBytes: memoryBytes - skipped };
+  return [
+    { ...header, fileBytes: kept, memoryBytes: kept },
+    { ...header, offset: gap.start, address: address + skipped, ...rest },
+  ];
+}
+
 /** An executable to which segments can be added. Symbols and all else that is never loaded are left out of it. */
 export class ElfImage {
   readonly entry: number;
@@ -57,10 +77,13 @@ export class ElfImage {
   readonly headers: ProgramHeader[] = [];
   readonly #original: Buffer;
   readonly #added: Placed[] = [];
-  /** The address of the file's first byte. Kernels before 5.18 assume that it locates the header table too. */
+  /** The address of the file's first byte. */
   readonly #base: number;
+  /** The pages that are left out of the file. What follows them keeps its address. */
+  readonly #gap: Range;
 
-  constructor(file: Buffer) {
+  /** `unused` is a part of the file that nothing reads. */
+  constructor(file: Buffer, unused: Range) {
     if (file.toString('hex', 0, 6) !== MAGIC || file.readUInt16LE(FIELD.type) !== FIXED_ADDRESS) {
       throw new Error(
         "This Node is not a 64-bit ELF executable with fixed addresses, as Node's releases are.",
@@ -81,7 +104,19 @@ export class ElfImage {
       });
     }
     this.#base = this.header(SEGMENT.load).address - this.header(SEGMENT.load).offset;
-    this.#original = file.subarray(0, Math.max(...this.headers.map((one) => one.offset + one.fileBytes)));
+    const loaded = file.subarray(0, Math.max(...this.headers.map((one) => one.offset + one.fileBytes)));
+    // One page stays, for `roomForTable`.
+    const start = roundUp(unused.start, PAGE_BYTES) + PAGE_BYTES;
+    this.#gap = { start, end: unused.end - (unused.end % PAGE_BYTES) };
+    this.#original = Buffer.concat([loaded.subarray(0, start), loaded.subarray(this.#gap.end)]);
+    this.headers.splice(0, Infinity, ...this.headers.flatMap((header) => around(this.#gap, header)));
+  }
+
+  /** Kernels before 5.18 look for the header table at its offset from the first address, so it lies before the gap. */
+  get roomForTable(): Placed {
+    const start = this.#gap.start - PAGE_BYTES;
+    const bytes = this.#original.subarray(start, start + this.headers.length * HEADER_BYTES);
+    return { address: this.#base + start, bytes };
   }
 
   /** The first of its type. */
@@ -109,7 +144,7 @@ export class ElfImage {
 
   /** A header for bytes within an added segment. */
   describe(type: number, { address, bytes: { length } }: Placed, alignment = 8): ProgramHeader {
-    const offset = address - this.#base;
+    const offset = this.#offsetOf(address);
     return { type, access: ACCESS.read, offset, address, fileBytes: length, memoryBytes: length, alignment };
   }
 
@@ -117,9 +152,9 @@ export class ElfImage {
   finish(table: Placed, entry: number): Buffer {
     const file = Buffer.alloc(Math.max(...this.headers.map((one) => one.offset + one.fileBytes)));
     this.#original.copy(file);
-    for (const { address, bytes } of this.#added) bytes.copy(file, address - this.#base);
+    for (const { address, bytes } of this.#added) bytes.copy(file, this.#offsetOf(address));
     words(entry).copy(file, FIELD.entry);
-    words(table.address - this.#base).copy(file, FIELD.headers);
+    words(this.#offsetOf(table.address)).copy(file, FIELD.headers);
     file.writeUInt16LE(table.bytes.length / HEADER_BYTES, FIELD.headerCount);
     words(0).copy(file, FIELD.sections);
     file.writeUInt32LE(0, FIELD.sectionCounts);
@@ -130,5 +165,10 @@ export class ElfImage {
   tableAt(address: number, headers: readonly ProgramHeader[] = this.headers): Buffer {
     const own = this.describe(SEGMENT.headers, { address, bytes: encodeHeaders(headers) });
     return encodeHeaders(headers.map((header) => (header.type === SEGMENT.headers ? own : header)));
+  }
+
+  #offsetOf(address: number): number {
+    const [offset, { start, end }] = [address - this.#base, this.#gap];
+    return offset < start ? offset : offset - (end - start);
   }
 }

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { ACCESS, ElfImage, HEADER_BYTES, roundUp, SEGMENT } from './elf.ts';
+import { ACCESS, ElfImage, roundUp, SEGMENT } from './elf.ts';
+import { dropOtherLanguages } from './languages.ts';
 import type { Platform } from './platforms.ts';
 
 // How Node finds the program that was put into it: https://nodejs.org/api/single-executable-applications.html
@@ -57,14 +58,14 @@ function imageWith(node: Buffer, blob: Buffer): ElfImage {
   note.write(RESOURCE, NOTE_HEADER_BYTES);
   blob.copy(note, start);
 
-  const image = new ElfImage(node);
+  const image = new ElfImage(node, dropOtherLanguages(node));
   image.headers.push(image.describe(SEGMENT.note, image.load(note, ACCESS.read), 4));
   return image;
 }
 
 /** The executable starts as Node itself does. */
-function forHostGlibc(image: ElfImage): Buffer {
-  const table = image.load(Buffer.alloc((image.headers.length + 1) * HEADER_BYTES), ACCESS.read);
+export function forHostGlibc(image: ElfImage): Buffer {
+  const table = image.roomForTable;
   image.tableAt(table.address).copy(table.bytes);
   return image.finish(table, image.entry);
 }
