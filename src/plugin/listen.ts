@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer, type ListenOptions, type Server as Listener } from 'node:net';
+import { type AddressInfo, createServer, type Server as Listener } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isSea } from 'node:sea';
 import { setDefaultCACertificates } from 'node:tls';
 import { createIdentity } from './certificate.ts';
 import { type Server, ServerCredentials } from './grpc.ts';
@@ -13,6 +14,8 @@ export interface Endpoint {
   /** Ours, in DER. */
   readonly certificate?: Buffer;
 }
+
+type NodeListener = Listener & { _listen2(host: string, port: number, family: 4): void };
 
 const SOCKET_PATH_BYTES = 103;
 
@@ -36,26 +39,36 @@ export async function listenWithoutTls(server: Server): Promise<Endpoint> {
   const folder = mkdtempSync(join(fits ? preferred : '/tmp', 'plugin-'));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   const address = join(folder, 'grpc');
-  await listen(server, credentials, { path: address });
+  await listen(server, credentials, (listener) => listener.listen(address));
   return { network: 'unix', address };
 }
 
 // The system picks the port: the range in PLUGIN_MIN_PORT and PLUGIN_MAX_PORT overlaps that of the tunnels.
 async function listenOnLoopback(server: Server, credentials: ServerCredentials): Promise<Endpoint> {
-  const listener = await listen(server, credentials, { host: '127.0.0.1', port: 0 });
+  const listener = await listen(server, credentials, listenOnAnyPort);
   const { port } = listener.address() as AddressInfo;
   return { network: 'tcp', address: `127.0.0.1:${port}` };
+}
+
+/**
+ * Node's `listen` takes a tenth of a launch, to load its cluster module and to find that the address is not IPv6.
+ * The native executable knows its Node, and goes straight to the step after those.
+ */
+function listenOnAnyPort(listener: Listener): void {
+  if (isSea()) (listener as NodeListener)._listen2('127.0.0.1', 0, 4);
+  else listener.listen({ host: '127.0.0.1', port: 0 });
 }
 
 /** grpc-js's own `bindAsync` needs its resolvers, and spends milliseconds on finding that an address is not IPv6. */
 async function listen(
   server: Server,
   credentials: ServerCredentials,
-  address: ListenOptions,
+  begin: (listener: Listener) => void,
 ): Promise<Listener> {
   const injector = server.createConnectionInjector(credentials);
   const listener = createServer({ noDelay: true }, (socket) => injector.injectConnection(socket));
-  await once(listener.listen(address), 'listening');
+  begin(listener);
+  await once(listener, 'listening');
   // A later error is one failed accept, which costs that connection only.
   return listener.on('error', () => undefined);
 }

@@ -14,6 +14,9 @@ const TYPE_CONSTRAINTS = {
   'map of string': ['map', 'string'],
 } as const;
 
+/** Most blocks share their attributes, and encoding them anew for each would slow every command. */
+const encoded = new WeakMap<Attribute, { readonly name: string; readonly bytes: Uint8Array }>();
+
 export function schemaToWire({ description, attributes }: Block<Attributes>): wire.ISchema {
   return { version: SCHEMA_VERSION, block: blockToWire(description, attributes) };
 }
@@ -37,8 +40,17 @@ function blockToWire(description: string, members: Attributes): wire.IBlock {
   };
 }
 
-function attributesToWire(attributes: Attributes): wire.IAttribute[] {
-  return Object.entries(attributes).map(([name, { type, description, presence, sensitive }]) => ({
+function attributesToWire(attributes: Attributes): Uint8Array[] {
+  return Object.entries(attributes).map(([name, attribute]) => {
+    let known = encoded.get(attribute);
+    if (known?.name !== name)
+      encoded.set(attribute, (known = { name, bytes: encodeAttribute(name, attribute) }));
+    return known.bytes;
+  });
+}
+
+function encodeAttribute(name: string, { type, description, presence, sensitive }: Attribute): Uint8Array {
+  return wire.Attribute.encode({
     name,
     description,
     descriptionKind: wire.StringKind.MARKDOWN,
@@ -47,7 +59,7 @@ function attributesToWire(attributes: Attributes): wire.IAttribute[] {
     computed: presence === 'computed' || presence === 'defaulted',
     sensitive,
     ...typeToWire(type),
-  }));
+  }).finish();
 }
 
 function typeToWire(type: Attribute['type']): wire.IAttribute {

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { createServer, isIPv6, type Socket } from 'node:net';
+import { createServer, isIP, type Socket } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
 import { encodeMessage, readMessage } from '../control/framing.ts';
 import { isAlive } from '../control/processes/processes.ts';
 import { SPARE_LIFETIME_MS, type SpareReply, type SpareRequest } from '../control/spare.ts';
@@ -8,9 +9,10 @@ const OWNER_WATCH_MS = 100;
 
 /** Does ahead of time what is slow only at its first use in a process. */
 async function warmUp(): Promise<void> {
-  await import('../legs/ssh/leg.ts');
-  // V8 compiles Node's long pattern for IPv6 addresses at its first use, and again at its second.
-  for (let use = 0; use < 2; use++) isIPv6('::1');
+  await Promise.all([import('../legs/ssh/leg.ts'), import('node:fs/promises')]);
+  isDeepStrictEqual({ at: performance.now() }, { at: 0 });
+  // V8 compiles Node's long patterns for addresses at their first use, and again at their second.
+  for (let use = 0; use < 2; use++) isIP('::1');
   generateKeyPairSync('x25519').publicKey.export({ type: 'spki', format: 'der' });
 }
 
