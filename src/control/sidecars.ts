@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../model/duration.ts';
 import { LIMITS } from '../model/limits.ts';
 import { errnoOf, JumphostError, type Problem } from '../model/problem.ts';
+import type { Cancellation } from '../net/cancellation.ts';
 import { isTimeout, withDeadline } from '../net/deadline.ts';
 import { encodeMessage, readMessage } from './framing.ts';
 import { type Operation, PROTOCOL_VERSION, type Reply, type RequestOf, type ResultOf } from './messages.ts';
@@ -46,18 +47,18 @@ async function provesItself(sidecar: SidecarFiles, pipe: Socket): Promise<boolea
 }
 
 /** One connection carries one request; closing it cancels the request. */
-async function exchange(sidecar: SidecarFiles, message: string, signal: AbortSignal): Promise<unknown> {
+async function exchange(sidecar: SidecarFiles, message: string, signal: Cancellation): Promise<unknown> {
   for (;;) {
     signal.throwIfAborted();
     let failure: string | undefined;
-    const socket = connect({ path: sidecar.socket, signal }).on(
-      'error',
-      (error) => (failure = errnoOf(error)),
-    );
+    const socket = connect(sidecar.socket).on('error', (error) => (failure = errnoOf(error)));
+    const hangUp = (): void => void socket.destroy();
+    signal.addEventListener('abort', hangUp);
     const isGenuine = process.platform !== 'win32' || (await provesItself(sidecar, socket));
     if (isGenuine) socket.write(message);
     const reply = isGenuine ? await readMessage(socket) : undefined;
-    socket.destroy();
+    signal.removeEventListener('abort', hangUp);
+    hangUp();
     if (reply !== undefined) return reply;
     signal.throwIfAborted();
     if (!isGenuine || failure === 'ECONNREFUSED' || failure === 'ENOENT' || failure === 'ENOTSOCK')
@@ -84,7 +85,7 @@ export async function ask<Name extends Operation>(
   }
   const timeoutMs = workMs + patienceMs;
   const reply = (await withDeadline({ timeoutMs, signal }, (limit) =>
-    exchange(sidecar, message, limit.signal),
+    exchange(sidecar, message, limit),
   ).catch((error: unknown) => {
     throw isTimeout(error) && !signal?.aborted ? silence(sidecar, timeoutMs) : error;
   })) as Reply<ResultOf<Name>> | undefined;

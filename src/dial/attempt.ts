@@ -1,5 +1,6 @@
 import { formatDuration } from '../model/duration.ts';
 import { JumphostError, type Problem, type Stage } from '../model/problem.ts';
+import { type Cancellation, Canceller } from '../net/cancellation.ts';
 import { abortable, isTimeout } from '../net/deadline.ts';
 
 /** A stage that a dial has passed, for `check` and for timeouts. */
@@ -39,7 +40,7 @@ export interface AttemptScope {
 
 /** One dial or connection in progress. Each step says what it waits for, so that a timeout can name the cause. */
 export class Attempt {
-  readonly #controller = new AbortController();
+  readonly #canceller = new Canceller();
   readonly #scope: AttemptScope;
   readonly #localWork: LocalWork[];
   #stuck: () => Problem = () => ({
@@ -56,7 +57,7 @@ export class Attempt {
 
   /** Runs `work` until `signal` aborts. If that is a timeout, the error is that of the step it was stuck in. */
   static async run<T>(
-    signal: AbortSignal,
+    signal: Cancellation,
     scope: AttemptScope,
     work: (attempt: Attempt) => Promise<T>,
   ): Promise<T> {
@@ -68,18 +69,23 @@ export class Attempt {
     if (signal.aborted) end();
     signal.addEventListener('abort', end);
     try {
-      attempt.signal.throwIfAborted();
+      attempt.ended.throwIfAborted();
       return await work(attempt);
     } catch (error) {
-      throw attempt.signal.aborted ? attempt.signal.reason : error;
+      throw attempt.ended.aborted ? attempt.ended.reason : error;
     } finally {
       signal.removeEventListener('abort', end);
     }
   }
 
   /** Its reason is the error to throw. */
+  get ended(): Cancellation {
+    return this.#canceller;
+  }
+
+  /** `ended`, for code that takes only an AbortSignal. */
   get signal(): AbortSignal {
-    return this.#controller.signal;
+    return this.#canceller.signal;
   }
 
   get limitMs(): number {
@@ -111,12 +117,12 @@ export class Attempt {
   }
 
   cancel(reason?: unknown): void {
-    this.#controller.abort(reason);
+    this.#canceller.abort(reason);
   }
 
   /** Stops waiting when the attempt ends. Whoever began the work cleans it up. */
   until<T>(work: Promise<T>): Promise<T> {
-    return abortable(work, this.signal);
+    return abortable(work, this.ended);
   }
 
   /**
@@ -171,12 +177,12 @@ export class Attempt {
   ): Promise<T> {
     try {
       const localWork = this.#localWork;
-      return await Attempt.run(this.signal, { ...this.#scope, localWork, ...scope }, (part) => {
+      return await Attempt.run(this.ended, { ...this.#scope, localWork, ...scope }, (part) => {
         this.waitFor(() => reword(part.stuck));
         return work(part);
       });
     } catch (error) {
-      if (this.signal.aborted || !(error instanceof JumphostError)) throw error;
+      if (this.ended.aborted || !(error instanceof JumphostError)) throw error;
       throw new JumphostError(reword(error.problem));
     }
   }

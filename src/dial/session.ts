@@ -2,6 +2,7 @@ import type { Address, Target } from '../model/address.ts';
 import { JumphostError, type Problem, problemOf } from '../model/problem.ts';
 import type { Route, RouteObserver } from '../model/route.ts';
 import { Backoff } from '../net/backoff.ts';
+import type { Canceller } from '../net/cancellation.ts';
 import { isTimeout, type Wait, withDeadline } from '../net/deadline.ts';
 import { Attempt } from './attempt.ts';
 import { checkTarget } from './check-target.ts';
@@ -13,7 +14,7 @@ import { describeRetry } from './waiting.ts';
 
 /** Something to ask of the bastion, on whichever link there is. */
 interface Request<Result> {
-  send(link: PathLink, signal: AbortSignal): Promise<Result>;
+  send(link: PathLink, limit: Canceller): Promise<Result>;
   /** Besides a lost connection, which always is. */
   worthRepeating?(problem: Problem): boolean;
 }
@@ -29,7 +30,7 @@ export class Session {
   readonly #route: Route;
   readonly #observer: RouteObserver;
   readonly #keeper: LinkKeeper;
-  readonly #waits = new Set<AbortController>();
+  readonly #waits = new Set<Canceller>();
   readonly #listeners = new Set<RemoteListener>();
   /** The newest refusal that a wait is trying to outlast. */
   #refusal: Problem | undefined;
@@ -95,7 +96,7 @@ export class Session {
     let firstRefusal: number | undefined;
     await this.#ask(
       {
-        send: (link, signal) => listener.bind(link, signal),
+        send: (link, { signal }) => listener.bind(link, signal),
         // A refusal does not say whether the port is held or forbidden.
         worthRepeating: () =>
           this.#keeper.hasLostLink ||
@@ -130,7 +131,7 @@ export class Session {
     return withDeadline({ ...wait, timeoutMs: this.#timeLeft(wait) }, async (limit) => {
       this.#waits.add(limit);
       try {
-        return await this.#repeat(request, limit.signal, wait.timeoutMs);
+        return await this.#repeat(request, limit, wait.timeoutMs);
       } finally {
         this.#waits.delete(limit);
         if (this.#waits.size === 0) this.#refusal = undefined;
@@ -144,24 +145,24 @@ export class Session {
     return isShort ? Math.max(0, timeoutMs - this.#keeper.outageMs) : timeoutMs;
   }
 
-  async #repeat<Result>(request: Request<Result>, signal: AbortSignal, timeoutMs: number): Promise<Result> {
+  async #repeat<Result>(request: Request<Result>, limit: Canceller, timeoutMs: number): Promise<Result> {
     const backoff = new Backoff(50, 1000);
     let link: PathLink | undefined;
     let problem: Problem | undefined;
     try {
       for (;;) {
-        link = await this.#keeper.link(signal);
+        link = this.#keeper.currentLink ?? (await this.#keeper.link(limit.signal));
         try {
-          return await request.send(link, signal);
+          return await request.send(link, limit);
         } catch (error) {
           // An earlier refusal says more than the silence that the timeout fell into.
-          if (signal.aborted && error instanceof JumphostError) problem ??= error.problem;
-          signal.throwIfAborted();
+          if (limit.aborted && error instanceof JumphostError) problem ??= error.problem;
+          limit.throwIfAborted();
           problem = problemOf(error);
           if (problem.code !== 'connection-lost' && !request.worthRepeating?.(problem)) throw error;
           this.#refusal = problem;
         }
-        await backoff.pause(signal);
+        await backoff.pause(limit.signal);
         link = undefined;
       }
     } catch (error) {
@@ -176,6 +177,6 @@ function attemptRequest<Result>(
   work: (link: PathLink, attempt: Attempt) => Promise<Result>,
 ): Request<Result> {
   return {
-    send: (link, signal) => Attempt.run(signal, { limitMs: timeoutMs }, (attempt) => work(link, attempt)),
+    send: (link, limit) => Attempt.run(limit, { limitMs: timeoutMs }, (attempt) => work(link, attempt)),
   };
 }

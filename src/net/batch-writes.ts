@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 export const BATCH_BYTES = 256 * 1024;
 
 /**
- * Makes the writes of one turn of the event loop leave together. ssh2 writes each packet in three pieces,
+ * Makes the writes of one turn of the event loop leave together. ssh2 writes most packets in three pieces,
  * which would otherwise be three system calls and three TCP segments.
  */
 export function batchWrites<Stream extends Writable>(stream: Stream): Stream {

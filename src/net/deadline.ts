@@ -1,14 +1,16 @@
+import { type Cancellation, Canceller } from './cancellation.ts';
+
 export interface Wait {
   readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
+  readonly signal?: Cancellation;
 }
 
 /** Settles as `work` does, or rejects with the signal's reason. The work itself goes on. */
-export function abortable<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+export function abortable<Result>(work: Promise<Result>, signal: Cancellation): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
+    const abort = (): void => reject(signal.reason);
     if (signal.aborted) abort();
-    else signal.addEventListener('abort', abort, { once: true });
+    else signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
@@ -21,13 +23,13 @@ export function isTimeout(error: unknown): boolean {
   return (error as Error | undefined)?.name === 'TimeoutError';
 }
 
-/** Gives `work` a controller that aborts with the wait's signal, or with a timeout once its time is up. */
+/** Gives `work` a canceller that aborts with the wait's signal, or with a timeout once its time is up. */
 export async function withDeadline<Result>(
   { timeoutMs, signal }: Wait,
-  work: (limit: AbortController) => Promise<Result>,
+  work: (limit: Canceller) => Promise<Result>,
 ): Promise<Result> {
   signal?.throwIfAborted();
-  const limit = new AbortController();
+  const limit = new Canceller();
   const cancel = (): void => limit.abort(signal?.reason);
   const timer = setTimeout(() => limit.abort(timeoutError()), timeoutMs);
   signal?.addEventListener('abort', cancel);
@@ -40,7 +42,7 @@ export async function withDeadline<Result>(
 }
 
 /** Rejects with the signal's reason. */
-export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+export async function pause(ms: number, signal: Cancellation): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const passed = new Promise((resolve) => (timer = setTimeout(resolve, ms)));
   await abortable(passed, signal).finally(() => clearTimeout(timer));

@@ -31,6 +31,12 @@ export class Capacity {
   #room = 0;
   #countedAt = 0;
 
+  /** Its other descriptor may still be open, and is left to the next count. */
+  readonly #onClose = (): void => {
+    this.#connections--;
+    this.#room++;
+  };
+
   /** Counts the connection until it closes. Throws if there is no room for it. */
   admit(socket: Socket): void {
     if (this.#connections >= LIMITS.connectionsPerSidecar) {
@@ -43,7 +49,7 @@ export class Capacity {
     }
     this.takeDescriptors();
     this.#connections++;
-    socket.once('close', () => this.#connections--);
+    socket.on('close', this.#onClose);
   }
 
   /** A port takes two, for IPv4 and IPv6, and so may a connection. Throws if they would be spare ones. */

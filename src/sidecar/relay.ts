@@ -14,31 +14,34 @@ process.on('exit', () => relayed.forEach(resetSocket));
  * Copies both ways until both ends are closed, and never rejects. A half-close is passed on. If the stream
  * is cut, the socket is reset, so that its peer cannot take a part for the whole.
  */
-export async function relay(
-  socket: Socket,
-  stream: Stream,
-  traffic: Traffic,
-  onCut?: () => void,
-): Promise<void> {
-  relayed.add(socket);
-  socket.on('error', () => undefined);
-  const ends = [
-    closed(socket).then(() => release(stream, socket)),
-    closed(stream).then(() => {
+export function relay(socket: Socket, stream: Stream, traffic: Traffic, onCut?: () => void): Promise<void> {
+  return new Promise((resolve) => {
+    let openEnds = 2;
+    const countClosed = (): void => {
+      if (--openEnds > 0) return;
+      relayed.delete(socket);
+      resolve();
+    };
+    relayed.add(socket);
+    // Its `close` comes a turn later, too late to tell the far side along with this turn's writes.
+    socket.on('error', () => release(stream, socket));
+    whenClosed(socket, () => {
+      release(stream, socket);
+      countClosed();
+    });
+    whenClosed(stream, () => {
       if (stream.readableEnded && !stream.errored) closeAfterFlush(socket);
       else if (!socket.destroyed) {
         resetSocket(socket);
         onCut?.();
       }
-    }),
-  ];
-  if (!socket.destroyed && !stream.destroyed) {
+      countClosed();
+    });
+    if (socket.destroyed || stream.destroyed) return;
     batchWrites(socket.setNoDelay(true));
     copy(socket, stream, (bytes) => (traffic.sent += bytes));
     copy(stream, socket, (bytes) => (traffic.received += bytes));
-  }
-  await Promise.all(ends);
-  relayed.delete(socket);
+  });
 }
 
 /** Closes a connection so that its peer sees an error and not an end. */
@@ -76,6 +79,7 @@ function closeAfterFlush(stream: Duplex): void {
   else stream.end(() => stream.destroy());
 }
 
-function closed(stream: Duplex): Promise<void> {
-  return new Promise((resolve) => (stream.closed ? resolve() : stream.once('close', () => resolve())));
+function whenClosed(stream: Duplex, listener: () => void): void {
+  if (stream.closed) listener();
+  else stream.once('close', listener);
 }

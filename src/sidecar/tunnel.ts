@@ -7,6 +7,7 @@ import type { Lease } from '../model/lease.ts';
 import { PORT_RESERVED } from '../model/ports/wording.ts';
 import { JumphostError, type Problem, problemOf } from '../model/problem.ts';
 import { formatListenAddress, formatSpec, type ListenAddress, type TunnelSpec } from '../model/tunnel.ts';
+import { Canceller } from '../net/cancellation.ts';
 import type { Capacity } from './capacity.ts';
 import { Connections } from './connections.ts';
 import { openForward } from './kinds/forward.ts';
@@ -62,6 +63,8 @@ export class Tunnel {
   readonly behaviour: Behaviour;
   readonly connections = new Connections();
   entries: readonly LedgerEntry[] = [];
+  /** What they were before the last of them ended. */
+  lastEntries: readonly LedgerEntry[] = [];
   readonly #host: TunnelHost;
   /** The ids of the leases that gave up their claim on the session, until the next connection. */
   readonly idle = new Set<number>();
@@ -133,15 +136,15 @@ export class Tunnel {
   }
 
   #serve(socket: Socket, handle: Handler): void {
-    const closed = new AbortController();
+    const closed = new Canceller();
     // A socket's error always ends in its close.
     socket.on('error', () => undefined).once('close', () => closed.abort(CLOSED));
     this.idle.clear();
     const serve = async (): Promise<void> => {
       try {
-        await handle(socket, closed.signal);
+        await handle(socket, closed);
       } catch (error) {
-        const clientLeft = closed.signal.aborted && problemOf(error).code === 'cancelled';
+        const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';
         if (!clientLeft) this.#host.failed(this.place, problemOf(error));
         resetSocket(socket);
       }

@@ -2,8 +2,11 @@ import type { Duplex } from 'node:stream';
 import type { Algorithms as Ssh2Algorithms } from 'ssh2';
 import Client from 'ssh2/lib/client.js';
 import { LIMITS } from '../../model/limits.ts';
+import { batchWrites } from '../../net/batch-writes.ts';
 import { printable } from '../../system/printable.ts';
 import type { Algorithms } from './algorithms.ts';
+import { Channels } from './channel/channels.ts';
+import { Channel } from './channel/stream.ts';
 import type { SshSpec } from './spec.ts';
 
 export interface Prompt {
@@ -43,6 +46,7 @@ const MAX_UNREAD_MESSAGES = 64;
 /** One hop's ssh2 client, with its events as messages that can be awaited in turn. */
 export class SshClient {
   readonly client = new Client();
+  readonly channels = new Channels(() => this.client._protocol);
   readonly ended: Promise<Ended>;
   /** What the server has told of itself so far. Only `offer` and `signatureAlgorithms` are not printable. */
   readonly server: {
@@ -68,7 +72,8 @@ export class SshClient {
     this.#listen();
     const { kex, hostKey: serverHostKey, ciphers: cipher, macs: hmac } = algorithms;
     this.client.connect({
-      sock: stream,
+      // Each write to a channel is a packet of the hop below.
+      sock: stream instanceof Channel ? batchWrites(stream) : stream,
       username: hop.username,
       algorithms: { kex, serverHostKey, cipher, hmac, compress: ['none'] } as Ssh2Algorithms,
       // ssh2 trusts the key on any answer but `false`, a promise included.
@@ -78,7 +83,10 @@ export class SshClient {
       keepaliveCountMax: Math.max(1, hop.keepalive.countMax),
       messageHandlers: this.#messageHandlers(),
     });
-    stream.on('data', () => (this.#heardAt = performance.now()));
+    stream.on('data', ({ length }: Buffer) => {
+      this.#heardAt = performance.now();
+      this.channels.noteRead(length);
+    });
   }
 
   /** A probe has been unanswered for a whole interval, or had been when the connection ended. */
@@ -109,7 +117,12 @@ export class SshClient {
   #listen(): void {
     const { client, server } = this;
     const closed = (): void => this.#end(new Ended('closed', 'the other side closed the connection'));
-    client.on('end', closed).on('close', closed);
+    for (const event of ['end', 'close']) {
+      client.addListener(event, () => {
+        closed();
+        this.channels.onConnectionLost();
+      });
+    }
     client.on('error', (error) => {
       if (error.level === 'client-timeout')
         this.#end(new Ended('frozen', 'it stopped answering keepalive probes'));
@@ -128,6 +141,7 @@ export class SshClient {
 
   #messageHandlers(): object {
     return {
+      ...this.channels.handlers,
       KEXINIT: (_: unknown, offer: Offer) => (this.server.offer = offer),
       EXT_INFO: (_: unknown, extensions: readonly { name: string; algs?: string[]; data?: Buffer }[]) => {
         this.server.takesHostBound ??= extensions.some(

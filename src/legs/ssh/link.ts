@@ -15,14 +15,14 @@ export interface LoggedIn {
 }
 
 export function sshLink({ connection, stream, name, hostKeyFingerprint, lost }: LoggedIn): Link {
-  const { client } = connection;
+  const { client, channels } = connection;
   let hasEnded = false;
   void connection.ended.then(() => (hasEnded = true));
   return {
     name,
     proofs: [hostKeyFingerprint],
-    connect: (target, attempt) => openChannel(client, target, name, attempt),
-    listen: (address, accept, signal) => listenOnServer(client, address, name, accept, signal),
+    connect: (target, attempt) => openChannel(channels, target, name, attempt),
+    listen: (address, accept, signal) => listenOnServer(connection, address, name, accept, signal),
     lost,
     wentSilent: () => connection.wentSilent,
     async close() {

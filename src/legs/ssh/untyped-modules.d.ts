@@ -2,8 +2,35 @@
 declare module 'ssh2/lib/client.js' {
   import type { Client, ConnectConfig } from 'ssh2';
 
+  /** The part of ssh2's protocol that sends the messages of channels. Each takes a channel's number first. */
+  export interface Protocol {
+    ignore(): void;
+    directTcpip(own: number, window: number, packetSize: number, ends: Ends): void;
+    openssh_directStreamLocal(
+      own: number,
+      window: number,
+      packetSize: number,
+      to: { socketPath: string },
+    ): void;
+    channelOpenConfirm(peer: number, own: number, window: number, packetSize: number): void;
+    channelOpenFail(peer: number, reason: number): void;
+    channelData(peer: number, bytes: Buffer): void;
+    channelWindowAdjust(peer: number, bytes: number): void;
+    channelFailure(peer: number): void;
+    channelEOF(peer: number): void;
+    channelClose(peer: number): void;
+  }
+
+  interface Ends {
+    srcIP: string;
+    srcPort: number;
+    dstIP: string;
+    dstPort: number;
+  }
+
   /** With the additions that patches/README.md explains. */
   export default class PatchedClient extends Client {
+    readonly _protocol: Protocol;
     readonly sessionID: Buffer;
     readonly sessionProof: { readonly hostKey: Buffer; readonly signature: Buffer };
     connect(config: ConnectConfig & { messageHandlers?: object }): this;

@@ -2,10 +2,11 @@ import type { Socket } from 'node:net';
 import type { Stream } from '../../dial/link.ts';
 import type { Session } from '../../dial/session.ts';
 import type { ListenAddress } from '../../model/tunnel.ts';
+import type { Canceller } from '../../net/cancellation.ts';
 import type { Wait } from '../../net/deadline.ts';
 
 /** Sees one connection through. If it throws, the connection is reset and the user is warned. */
-export type Handler = (socket: Socket, closed: AbortSignal) => Promise<void>;
+export type Handler = (socket: Socket, closed: Canceller) => Promise<void>;
 
 /** What the sidecar lends to a tunnel of any kind. */
 export interface TunnelContext {

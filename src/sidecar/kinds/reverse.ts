@@ -23,7 +23,7 @@ export function openReverse(service: Address, context: TunnelContext): Behaviour
     const socket = connect({ ...service, allowHalfOpen: true, noDelay: true }).pause();
     const drop = (): void => void stream.destroy();
     socket.once('close', drop);
-    context.serve(socket, async (_, signal) => {
+    context.serve(socket, async (_, { signal }) => {
       await once(socket, 'connect', { signal }).catch((error: unknown) => {
         throw unreachable(service, error);
       });

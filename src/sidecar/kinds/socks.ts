@@ -3,6 +3,7 @@ import { type Address, formatAddress } from '../../model/address.ts';
 import { allowList } from '../../model/allow-list.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, problemOf } from '../../model/problem.ts';
+import type { Cancellation } from '../../net/cancellation.ts';
 import type { Behaviour, TunnelContext } from './kind.ts';
 import { type Greeting, type Outcome, parseGreeting, replyFor } from './proxy-greeting.ts';
 
@@ -70,7 +71,7 @@ export function openSocks(allow: readonly string[] | null, context: TunnelContex
   const { session, timeoutMs } = context;
   const isAllowed = allowList(allow);
 
-  const proxy = async (socket: Socket, signal: AbortSignal): Promise<void> => {
+  const proxy = async (socket: Socket, signal: Cancellation): Promise<void> => {
     const bytesBefore = socket.bytesRead - socket.readableLength;
     const greeting = await readGreeting(socket);
     if (!greeting) {

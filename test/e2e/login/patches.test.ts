@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { Duplex } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import ssh2 from 'ssh2';
 import Client from 'ssh2/lib/client.js';
 import { certify } from '../../support/credentials.ts';
 import { connectThrough, dialerFor, dialOnce, dialProblem, echoThrough } from '../../support/dialling.ts';
-import { generateKey, onCleanUp, serve, startSshd, waitFor } from '../../support/index.ts';
+import { generateKey, onCleanUp, serve, startEchoTarget, startSshd, waitFor } from '../../support/index.ts';
 import { machineWith } from '../../support/machine.ts';
 
 /** ssh2's own server, for what no OpenSSH can be made to do. Any user gets in. */
@@ -114,6 +115,33 @@ test('no-unasked-proofs: the server is not made to sign with each of its host ke
   await link.close();
   await waitFor('the goodbye', () => sshd.log().includes('Received disconnect'));
   expect(sshd.log()).not.toContain('hostkeys-prove');
+});
+
+test('send-ignore: what a server says ahead of an answer is acknowledged at once, so that TCP sends the answer', async () => {
+  const settings = await startOddServer((connection) => {
+    connection.on('tcpip', (accept) => {
+      // Like sshd's socket, it holds the answer back until the client has sent something.
+      connection._protocol._debug = (line) => line === 'Inbound: Received IGNORE' && accept().end('answer');
+      connection._protocol.requestFailure();
+    });
+  });
+  const channel = await connectThrough(
+    await dialOnce(settings),
+    { host: 'any', port: 1 },
+    AbortSignal.timeout(10_000),
+  );
+  expect(await text(channel)).toBe('answer');
+});
+
+test("sshd's probes are answered while a channel is open", async () => {
+  const sshd = await startSshd({
+    config: ['ClientAliveInterval 1', 'ClientAliveCountMax 2', 'LogLevel DEBUG1'],
+  });
+  const { port } = await startEchoTarget();
+  const channel = await connectThrough(await dialOnce(sshd.settings), { host: '127.0.0.1', port });
+  // 100 is SSH_MSG_CHANNEL_FAILURE.
+  await waitFor('an answer to a probe', () => /Got 100\/\d+ for keepalive/.test(sshd.log()));
+  expect(await text(channel.end('ping'))).toBe('ping');
 });
 
 test('a host key that changes at a rekey ends the connection, even under accept-new', async () => {

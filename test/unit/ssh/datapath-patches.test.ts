@@ -7,11 +7,10 @@ const spies = {
   randomFillSync: jest.spyOn(crypto, 'randomFillSync'),
 };
 const { CIPHER_INFO, createCipher, createDecipher } = jest.requireActual('ssh2/lib/protocol/crypto.js');
-const { Channel, windowAdjust } = jest.requireActual('ssh2/lib/Channel.js');
 
 afterAll(() => jest.restoreAllMocks());
 
-function gcmPair(onPayload) {
+function gcmPair(onPayload, writes = []) {
   const [info, key, iv] = [
     CIPHER_INFO['aes128-gcm@openssh.com'],
     crypto.randomBytes(16),
@@ -21,26 +20,12 @@ function gcmPair(onPayload) {
   const decipher = createDecipher({
     inbound: { ...shared, decipherInfo: info, decipherKey: key, decipherIV: Buffer.from(iv), onPayload },
   });
-  const onWrite = (data) => decipher.decrypt(data, 0, data.length);
+  const onWrite = (data) => {
+    writes.push(data.length);
+    decipher.decrypt(data, 0, data.length);
+  };
   return createCipher({ outbound: { ...shared, cipherInfo: info, cipherKey: key, cipherIV: iv, onWrite } });
 }
-
-test('caller-owned-window: only the caller refills a window that it has taken', () => {
-  const channelWindowAdjust = jest.fn();
-  const channel = new Channel(
-    { _protocol: { channelWindowAdjust } },
-    { incoming: { window: 0, state: 'open' }, outgoing: { id: 7, state: 'open' } },
-  );
-
-  const refill = channel.takeWindow();
-  windowAdjust(channel);
-  refill(1000);
-  channel.outgoing.state = 'closing';
-  refill(2000);
-
-  expect(channelWindowAdjust.mock.calls).toEqual([[7, 1000]]);
-  expect(channel.incoming.window).toBe(1000);
-});
 
 test('gcm-key-objects: packets are encrypted and decrypted with key objects', () => {
   const payloads = [];
@@ -64,4 +49,20 @@ test('padding-pool: packets get different padding from few draws of random bytes
   expect(new Set(paddings).size).toBe(1000);
   expect(spies.randomFillSync.mock.calls.length).toBeGreaterThan(0);
   expect(spies.randomFillSync.mock.calls.length).toBeLessThan(10);
+});
+
+test('small-packets-whole: a small packet is one write, and packets of every size arrive', () => {
+  const [payloads, writes] = [[], []];
+  const cipher = gcmPair((payload) => void payloads.push(payload.toString('hex')), writes);
+  const sent = [1, 64, 990, 1000, 1010, 1020, 1030, 32_768].map((size) => crypto.randomBytes(size));
+
+  const writesOfEach = sent.map((payload) => {
+    const packet = cipher.allocPacket(payload.length);
+    packet.set(payload, 5);
+    cipher.encrypt(packet);
+    return writes.splice(0).length;
+  });
+
+  expect(payloads).toEqual(sent.map((payload) => payload.toString('hex')));
+  expect([writesOfEach[0], writesOfEach.at(-1)]).toEqual([1, 3]);
 });

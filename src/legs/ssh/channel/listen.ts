@@ -1,22 +1,22 @@
-import type { Client, ClientChannel, TcpConnectionDetails } from 'ssh2';
 import type { Binding } from '../../../dial/link.ts';
 import { type Address, formatAddress } from '../../../model/address.ts';
 import { JumphostError, type Problem } from '../../../model/problem.ts';
 import { abortable } from '../../../net/deadline.ts';
-import { Channel, noteRoundTrip } from './stream.ts';
+import type { SshClient } from '../client.ts';
+import type { Channel } from './stream.ts';
 
 /** How long closing waits for a bastion that may be frozen. */
 const CANCEL_MS = 2000;
 
 /** Asks `hop` to listen for us. When `signal` aborts, it rejects with the signal's reason. */
 export async function listenOnServer(
-  client: Client,
+  connection: SshClient,
   address: Address,
   hop: string,
   accept: (channel: Channel) => void,
   signal: AbortSignal,
 ): Promise<Binding> {
-  const binding = requestBinding(client, address, hop, accept);
+  const binding = requestBinding(connection, address, hop, accept);
   try {
     return await abortable(binding, signal);
   } catch (error) {
@@ -26,18 +26,14 @@ export async function listenOnServer(
 }
 
 function requestBinding(
-  client: Client,
+  { client, channels }: SshClient,
   address: Address,
   hop: string,
   accept: (channel: Channel) => void,
 ): Promise<Binding> {
-  const onConnection = ({ destIP, destPort }: TcpConnectionDetails, confirm: () => ClientChannel): void => {
-    if (destIP === address.host && destPort === address.port) accept(new Channel(client, confirm()));
-  };
-  const close = async (): Promise<void> => {
+  const cancel = async (): Promise<void> => {
     const cancelled = new Promise((resolve) => client.unforwardIn(address.host, address.port, resolve));
     await abortable(cancelled, AbortSignal.timeout(CANCEL_MS)).catch(() => undefined);
-    client.off('tcp connection', onConnection);
   };
   return new Promise<Binding>((resolve, reject) => {
     const askedAt = performance.now();
@@ -46,9 +42,9 @@ function requestBinding(
         reject(error);
         return;
       }
-      noteRoundTrip(client, performance.now() - askedAt);
-      client.setMaxListeners(0).on('tcp connection', onConnection);
-      resolve({ close });
+      channels.noteRoundTrip(performance.now() - askedAt);
+      const stopAccepting = channels.acceptFrom(address, accept);
+      resolve({ close: () => cancel().then(stopAccepting) });
     });
   }).catch((error: unknown) => {
     throw new JumphostError({ ...explain(error, address, hop), hop, stage: 'listen' });

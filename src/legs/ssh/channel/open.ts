@@ -1,59 +1,40 @@
-import type { Client, ClientChannel } from 'ssh2';
+import type { Attempt } from '../../../dial/attempt.ts';
 import { formatTarget, type Target } from '../../../model/address.ts';
 import { formatDuration } from '../../../model/duration.ts';
 import { LIMITS } from '../../../model/limits.ts';
-import { JumphostError, messageOf, type Problem } from '../../../model/problem.ts';
-import { Channel, noteRoundTrip } from './stream.ts';
+import { JumphostError, type Problem } from '../../../model/problem.ts';
 import { printable } from '../../../system/printable.ts';
-import type { Attempt } from '../../../dial/attempt.ts';
-
-// The reasons of RFC 4254, section 5.1.
-const PROHIBITED = 1;
-const UNKNOWN_CHANNEL_TYPE = 3;
+import { type Channels, REFUSAL, type Refusal } from './channels.ts';
+import type { Channel } from './stream.ts';
 
 /** Asks `hop` to connect to `target`. */
-export async function openChannel(
-  client: Client,
+export function openChannel(
+  channels: Channels,
   target: Target,
   hop: string,
   attempt: Attempt,
 ): Promise<Channel> {
-  attempt.signal.throwIfAborted();
-  attempt.waitFor(() => unansweredProblem(target, hop, attempt.limitMs));
-  const opening = request(client, target).catch((error: unknown) => {
-    throw new JumphostError({ ...explain(error, target, hop), hop, stage: 'forward' });
-  });
-  try {
-    return await attempt.until(opening);
-  } catch (error) {
-    // SSH cannot take a request back, so a late answer is closed.
-    opening.then((late) => late.destroy()).catch(() => undefined);
-    throw error;
-  }
-}
-
-function request(client: Client, target: Target): Promise<Channel> {
+  const { ended } = attempt;
   return new Promise((resolve, reject) => {
-    const askedAt = performance.now();
-    const answered = (error: Error | undefined, raw: ClientChannel): void => {
-      if (error) {
-        reject(error);
-        return;
-      }
-      noteRoundTrip(client, performance.now() - askedAt);
-      resolve(new Channel(client, raw));
+    ended.throwIfAborted();
+    const channel = channels.ask(target, (failure) => {
+      ended.removeEventListener('abort', giveUp);
+      if (failure) reject(new JumphostError({ ...explain(failure, target, hop), hop, stage: 'forward' }));
+      else resolve(channel);
+    });
+    const giveUp = (): void => {
+      channel.destroy();
+      reject(ended.reason);
     };
-    if ('socketPath' in target) client.openssh_forwardOutStreamLocal(target.socketPath, answered);
-    else if ('host' in target) client.forwardOut('127.0.0.1', 0, target.host, target.port, answered);
-    else throw new Error(`SSH cannot forward to ${formatTarget(target)}.`);
+    ended.addEventListener('abort', giveUp);
+    attempt.waitFor(() => unansweredProblem(target, hop, attempt.limitMs));
   });
 }
 
-function explain(error: unknown, target: Target, hop: string): Problem {
-  const { reason } = error as { reason?: unknown };
+function explain(failure: Refusal | 'lost', target: Target, hop: string): Problem {
   const name = formatTarget(target);
   const isSocket = 'socketPath' in target;
-  if (typeof reason !== 'number') {
+  if (failure === 'lost') {
     return {
       code: 'connection-lost',
       cause: `The connection to ${hop} ended while it was asked to forward to ${name}.`,
@@ -61,8 +42,8 @@ function explain(error: unknown, target: Target, hop: string): Problem {
       transient: true,
     };
   }
-  const words = serverWords(error);
-  if (reason === PROHIBITED || reason === UNKNOWN_CHANNEL_TYPE) {
+  const words = printable(failure.words, LIMITS.serverWordsChars);
+  if (failure.reason === REFUSAL.prohibited || failure.reason === REFUSAL.unknownChannelType) {
     const options = isSocket ? 'AllowStreamLocalForwarding' : 'AllowTcpForwarding and PermitOpen';
     // OpenSSH's own reason says nothing.
     const quote = words === '' || words === 'open failed' ? '' : ` It said: "${words}"`;
@@ -84,12 +65,8 @@ function explain(error: unknown, target: Target, hop: string): Problem {
     tunnelSetting: 'target',
     transient: true,
     // SSH has one code for every failed connection; only the server's words tell them apart.
-    connectionRefused: /connection refused/i.test(messageOf(error)),
+    connectionRefused: /connection refused/i.test(failure.words),
   };
-}
-
-function serverWords(error: unknown): string {
-  return printable(messageOf(error).replace('(SSH) Channel open failure: ', ''), LIMITS.serverWordsChars);
 }
 
 function unansweredProblem(target: Target, hop: string, waitedMs: number): Problem {

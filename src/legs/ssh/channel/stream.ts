@@ -1,88 +1,101 @@
 import { Duplex } from 'node:stream';
-import type { Client, ClientChannel } from 'ssh2';
+import type { Protocol } from 'ssh2/lib/client.js';
 import { type Path, ReceiveWindow } from './window.ts';
-import { batchWrites } from '../../../net/batch-writes.ts';
 
 type Done = (error?: Error | null) => void;
 
-/** `takeWindow` comes from the patch caller-owned-window. */
-type PatchedChannel = ClientChannel & { takeWindow(): (bytes: number) => void };
-
-/** What the channels of one SSH connection share. */
-interface SharedPath extends Path {
-  /** How to tell each open channel that the connection is gone. */
-  readonly cuts: Set<() => void>;
-}
-
-const sharedPaths = new WeakMap<Client, SharedPath>();
-
-function sharedPathOf(client: Client): SharedPath {
-  const known = sharedPaths.get(client);
-  if (known) return known;
-  const path: SharedPath = { cuts: new Set(), roundTripMs: Infinity, answers: 0 };
-  const cutAll = (): void => path.cuts.forEach((cut) => cut());
-  // Both come before ssh2 gives every channel a clean end.
-  client.on('end', cutAll).on('close', cutAll);
-  sharedPaths.set(client, path);
-  return path;
-}
-
-/** Reports how long a request took to be answered. The shortest stands for the round trip. */
-export function noteRoundTrip(client: Client, ms: number): void {
-  const path = sharedPathOf(client);
-  path.roundTripMs = Math.min(path.roundTripMs, ms);
+/** What the server says of its end of a channel. */
+export interface PeerEnd {
+  /** Its number for the channel. */
+  readonly sender: number;
+  readonly window: number;
+  readonly packetSize: number;
 }
 
 /**
- * An SSH channel that behaves as a socket does, which ssh2's own does not: it ends only if the peer ended
- * it, fails if the connection is lost, always emits `close`, and buffers no more than its window.
+ * An SSH channel (RFC 4254, section 5) that behaves as a socket does, which ssh2's own does not: it ends only if the
+ * peer ended it, fails if the connection is lost, always emits `close`, and buffers no more than its window.
  */
 export class Channel extends Duplex {
-  readonly #raw: PatchedChannel;
-  readonly #path: SharedPath;
+  readonly #protocol: Protocol;
   readonly #window: ReceiveWindow;
-  readonly #refill: (bytes: number) => void;
-  readonly #cut = (): void => void this.destroy(new Error('The SSH connection was lost.'));
-  #closedByPeer = false;
-  #writing: Done | undefined;
+  /** Undefined before the server has confirmed the channel, and once nothing more may be sent on it. */
+  #peer: PeerEnd | undefined;
+  #sendable = 0;
+  /** A write that waits for the peer's window. */
+  #unsent: { readonly bytes: Buffer; readonly done: Done } | undefined;
+  #peerHasEnded = false;
 
-  constructor(client: Client, raw: ClientChannel) {
+  constructor(protocol: Protocol, path: Path) {
     super({ allowHalfOpen: true });
-    this.#raw = raw as PatchedChannel;
-    this.#path = sharedPathOf(client);
-    this.#path.cuts.add(this.#cut);
-    this.#window = new ReceiveWindow(this.#path, performance.now());
-    this.#refill = this.#raw.takeWindow();
-    batchWrites(this);
-    // Node calls it once both directions have ended. ssh2's own ends again, which makes an error for nobody.
-    raw.destroy = () => {
-      raw.close();
-      return raw;
-    };
-
+    this.#protocol = protocol;
+    this.#window = new ReceiveWindow(path, performance.now());
     // It may be cut before its user listens, who then finds it destroyed.
-    this.on('error', () => undefined);
-    raw.on('data', (chunk: Buffer) => {
-      if (this.destroyed) return;
-      this.#window.received(chunk.length, performance.now());
-      this.push(chunk);
-    });
-    raw.on('end', () => this.destroyed || this.push(null));
-    raw.on('close', () => this.#onPeerClose());
+    this.on('error', ignore);
+  }
+
+  onOpen(peer: PeerEnd): void {
+    this.#peer = peer;
+    this.#sendable = peer.window;
+    // SSH cannot take a request back, so a late answer is closed.
+    if (this.destroyed) this.#close();
+  }
+
+  onData(bytes: Buffer): void {
+    if (this.destroyed || this.#peerHasEnded || bytes.length === 0) return;
+    this.#window.received(bytes.length, performance.now());
+    if (this.#window.isOverrun) this.destroy(new Error('The server sent more than its window allows.'));
+    else this.push(bytes);
+  }
+
+  onWindow(bytes: number): void {
+    this.#sendable += bytes;
+    this.#sendUnsent();
+  }
+
+  onEof(): void {
+    if (!this.destroyed && !this.#peerHasEnded) this.push(null);
+    this.#peerHasEnded = true;
+  }
+
+  /** No request means anything for a forwarded connection. sshd sends one to see whether we are alive. */
+  refuseRequest(): void {
+    if (this.#peer) this.#protocol.channelFailure(this.#peer.sender);
+  }
+
+  /** What was received is complete and is still delivered. Nothing more can be sent. */
+  onClose(): void {
+    this.#close();
+    if (this.destroyed) return;
+    this.onEof();
+    this.#sendUnsent();
+    if (this.readableEnded) this.destroy();
+    else this.once('end', () => this.destroy());
+  }
+
+  onConnectionLost(): void {
+    this.#peer = undefined;
+    this.destroy(new Error('The SSH connection was lost.'));
   }
 
   override _read(): void {
     const bytes = this.#window.drained(performance.now());
-    if (bytes > 0) this.#refill(bytes);
+    if (bytes > 0 && this.#peer) this.#protocol.channelWindowAdjust(this.#peer.sender, bytes);
   }
 
-  override _write(chunk: Buffer, _encoding: BufferEncoding, done: Done): void {
-    if (this.#closedByPeer) {
-      done();
-      return;
+  override _write(bytes: Buffer, _encoding: BufferEncoding, done: Done): void {
+    const peer = this.#peer;
+    let sent = 0;
+    while (peer && sent < bytes.length) {
+      const length = Math.min(bytes.length - sent, this.#sendable, peer.packetSize);
+      if (length === 0) {
+        this.#unsent = { bytes: bytes.subarray(sent), done };
+        return;
+      }
+      this.#sendable -= length;
+      this.#protocol.channelData(peer.sender, bytes.subarray(sent, (sent += length)));
     }
-    this.#writing = done;
-    this.#raw.write(chunk, this.#onWritten);
+    done();
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
@@ -90,28 +103,25 @@ export class Channel extends Duplex {
   }
 
   override _final(done: Done): void {
-    this.#raw.end();
+    if (this.#peer) this.#protocol.channelEOF(this.#peer.sender);
     done();
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    this.#path.cuts.delete(this.#cut);
-    this.#raw.close();
+    this.#close();
     done(error);
   }
 
-  readonly #onWritten = (): void => {
-    const done = this.#writing;
-    this.#writing = undefined;
-    done?.();
-  };
+  #sendUnsent(): void {
+    const unsent = this.#unsent;
+    this.#unsent = undefined;
+    if (unsent && !this.destroyed) this._write(unsent.bytes, 'binary', unsent.done);
+  }
 
-  /** What was received is complete and is still delivered. Nothing more can be sent. */
-  #onPeerClose(): void {
-    this.#closedByPeer = true;
-    this.#path.cuts.delete(this.#cut);
-    this.#onWritten();
-    if (this.readableEnded) this.destroy();
-    else this.once('end', () => this.destroy());
+  #close(): void {
+    if (this.#peer) this.#protocol.channelClose(this.#peer.sender);
+    this.#peer = undefined;
   }
 }
+
+function ignore(): void {}

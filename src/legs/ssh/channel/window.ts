@@ -1,7 +1,7 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** What ssh2 announces when a channel opens, as OpenSSH does. */
+/** What a channel opens with, as in OpenSSH. */
 export const SMALLEST_WINDOW = 2 * MIB;
 /** sshd buffers up to a window for each channel, at a cost that grows faster than its size. */
 export const LARGEST_WINDOW = 12 * MIB;
@@ -46,6 +46,11 @@ export class ReceiveWindow {
     this.#path = path;
     this.#sampleStart = now;
     this.#answersIfAlone = path.answers;
+  }
+
+  /** The peer ignores the window. As in OpenSSH, a tenth more is let pass. */
+  get isOverrun(): boolean {
+    return this.#credit < -SMALLEST_WINDOW / 10;
   }
 
   received(bytes: number, now: number): void {
