@@ -37,40 +37,50 @@ export function appendToJournal(file: string, changes: readonly Change[]): void 
 
 export class JournalWriter {
   readonly #file: string;
-  #written: Entries | undefined;
+  readonly #entries = new Map<string, unknown>();
+  /** What the file lacks. Undefined if it has to be written anew. */
+  #changes: Change[] | undefined;
   #lines = 0;
 
   constructor(file: string) {
     this.#file = file;
   }
 
-  /** Values are compared by identity. If the disk is full, there is no file rather than a stale one. */
-  write(entries: Entries): void {
+  get entries(): Entries {
+    return this.#entries;
+  }
+
+  /** A value of null removes its key. Readers see the change after the next `write`. */
+  set(key: string, value: unknown): void {
+    if (value === null) this.#entries.delete(key);
+    else this.#entries.set(key, value);
+    this.#changes?.push([key, value]);
+  }
+
+  /** If the disk is full, there is no file rather than a stale one. */
+  write(): void {
     const draft = `${this.#file}.new`;
     try {
-      if (!this.#append(entries)) {
-        writeFileSync(draft, `${randomBytes(8).toString('hex')}\n${linesOf(entries)}`, { mode: 0o600 });
+      if (!this.#append()) {
+        writeFileSync(draft, `${randomBytes(8).toString('hex')}\n${linesOf(this.#entries)}`, { mode: 0o600 });
         renameSync(draft, this.#file);
-        this.#lines = entries.size;
+        this.#lines = this.#entries.size;
       }
-      this.#written = entries;
+      this.#changes = [];
     } catch {
-      this.#written = undefined;
+      this.forget();
       for (const file of [draft, this.#file]) removeQuietly(file);
     }
   }
 
   /** Makes the next `write` start a new file. */
   forget(): void {
-    this.#written = undefined;
+    this.#changes = undefined;
   }
 
-  #append(entries: Entries): boolean {
-    const written = this.#written;
-    if (!written || this.#lines > 4 * entries.size + SPARE_LINES) return false;
-    const changes: Change[] = [];
-    for (const [key, value] of entries) if (written.get(key) !== value) changes.push([key, value]);
-    for (const key of written.keys()) if (!entries.has(key)) changes.push([key, null]);
+  #append(): boolean {
+    const changes = this.#changes;
+    if (!changes || this.#lines > 4 * this.#entries.size + SPARE_LINES) return false;
     try {
       if (changes.length > 0) appendToJournal(this.#file, changes);
       this.#lines += changes.length;

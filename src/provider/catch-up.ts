@@ -1,8 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { readLedgers } from '../control/ledger.ts';
 import { recoverTunnels } from '../control/recovery.ts';
 import { runtimeFolder } from '../control/runtime-folder.ts';
 import { collectWarnings } from '../control/tunnels.ts';
 import { routesForTunnels } from '../legs/direct/spec.ts';
+import type { Owner } from '../model/lease.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
@@ -11,26 +13,40 @@ import { diagnosticOf } from './diagnostics.ts';
 
 /** Parallel calls wait for one another, so that none returns before the tunnels are back. */
 let lastCatchUp: Promise<unknown> = Promise.resolve();
+/** The last one has yet to look at anything, and so serves each call that arrives until it does. */
+let isYetToBegin = false;
 
 /**
  * Reports what has gone wrong in the run's sidecars since they were last asked, and reopens the tunnels of one that
  * was killed. Only for calls whose warnings Terraform shows.
  */
 export async function catchUp(context: ProviderContext, call: Call): Promise<void> {
+  const owner = await context.owner();
+  if (!isYetToBegin) lastCatchUp = catchUpAfter(lastCatchUp, context, owner, call);
+  await lastCatchUp;
+}
+
+async function catchUpAfter(
+  earlier: Promise<unknown>,
+  context: ProviderContext,
+  owner: Owner,
+  call: Call,
+): Promise<void> {
+  isYetToBegin = true;
+  await earlier;
+  await nextTurn();
+  isYetToBegin = false;
   const options = {
     signal: call.signal,
     warn: (problem: Problem): void => call.report(diagnosticOf('warning', problem)),
   };
-  const owner = await context.owner();
   const routes = async (): Promise<Route[]> =>
     (await context.knownRoutes(call.signal)).flatMap(routesForTunnels);
-  lastCatchUp = lastCatchUp
-    .then(async () => {
-      const ledgers = await readLedgers(runtimeFolder());
-      await recoverTunnels(ledgers, owner, routes, options);
-      await collectWarnings(owner, options, ledgers);
-    })
+  try {
+    const ledgers = await readLedgers(runtimeFolder());
+    await recoverTunnels(ledgers, owner, routes, options);
+    await collectWarnings(owner, options, ledgers);
+  } catch {
     // An unusable runtime folder is reported when a tunnel needs it.
-    .catch(() => undefined);
-  await lastCatchUp;
+  }
 }

@@ -63,7 +63,7 @@ export class Reporter {
 
   warnAt(place: ListenAddress, problem: Problem): void {
     this.#warnHolders(
-      this.#holdings.tunnelsAt(place).flatMap(({ entries }) => entries),
+      this.#holdings.tunnels.at(place).flatMap(({ entries }) => entries),
       problem,
     );
   }

@@ -40,13 +40,13 @@ export function choosePort(
   const isEqual = ({ lease }: Row): boolean => lease.key === claim.lease.key;
 
   // The apply plans a new resource again, with no memory of the port that the plan has shown.
-  const ofRun = table.filter((row) => isSameRun(row, claim));
-  const earlier = ofRun
-    .filter((row) => row.lease.portWasChosen && isEqual(row))
+  const isOfRun = (row: Row): boolean => isSameRun(row, claim);
+  const earlier = table
+    .filter((row) => isEqual(row) && row.lease.portWasChosen && isOfRun(row))
     .sort((one, other) => Number(other.sidecar === claim.sidecar) - Number(one.sidecar === claim.sidecar));
   for (const port of new Set(earlier.map(({ place }) => place.port))) {
     // The run has that port already, so what other runs have asked of it since changes nothing.
-    const verdict = rulingsAt(port, ofRun);
+    const verdict = rulingsAt(port, table.filter(isOfRun));
     if (!objection(verdict) && !isUnavailable(port)) return { port, verdict };
   }
 

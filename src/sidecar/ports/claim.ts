@@ -131,7 +131,7 @@ export class Claimant {
     if (outcome === 'refuse') {
       // The block's plan has failed, so connections need not wait for it to settle a dispute.
       const { holdings } = this.#ports;
-      const held = holdings.tunnelsAt(claim.place).flatMap(({ entries }) => entries);
+      const held = holdings.tunnels.at(claim.place).flatMap(({ entries }) => entries);
       const isOwn = ({ lease }: LedgerEntry): boolean =>
         lease.origin === 'state' &&
         lease.blockId === claim.lease.blockId &&

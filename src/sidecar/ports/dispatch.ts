@@ -37,7 +37,7 @@ export class Dispatcher {
     socket.on('error', () => undefined);
     try {
       this.#host.capacity.admit(socket);
-      const [only, rival] = this.#holdings.tunnelsAt(place);
+      const [only, rival] = this.#holdings.tunnels.at(place);
       if (only && !rival && !isShared && this.#host.bastion) {
         checkAccess(socket, only.leases, formatListenAddress(place));
         only.accept(socket);

@@ -9,8 +9,9 @@ import type { Lease } from '../../model/lease.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Destination } from '../../model/ports/destination.ts';
 import { JumphostError } from '../../model/problem.ts';
-import { formatListenAddress, type ListenAddress, overlaps, type TunnelSpec } from '../../model/tunnel.ts';
+import { formatListenAddress, type ListenAddress, type TunnelSpec } from '../../model/tunnel.ts';
 import { Tunnel, type TunnelHost } from '../tunnel.ts';
+import { ByPort } from './by-port.ts';
 
 /** A local port that this sidecar listens on. */
 export interface Listener {
@@ -33,18 +34,21 @@ export function now(): number {
   return Number(process.hrtime.bigint() / 1000n);
 }
 
+function keyOfListener({ place }: Listener): string {
+  return LEDGER_KEYS.listener(formatListenAddress(place));
+}
+
 /** This sidecar's part of the table of ports, and the ledger that shows it to the others. */
 export class Holdings {
   readonly self: Self;
-  readonly tunnels = new Set<Tunnel>();
-  readonly listeners = new Set<Listener>();
+  readonly tunnels = new ByPort<Tunnel>();
   door: DoorAddress | undefined;
   readonly #host: TunnelHost;
   readonly #journal: JournalWriter;
-  // Each claim goes through every lease, so what is derived from one is made only once.
-  readonly #rows = new WeakMap<LedgerEntry, LedgerRow>();
-  readonly #keys = new WeakMap<object, string>();
-  #head: LedgerHead | undefined;
+  readonly #listeners = new ByPort<Listener>();
+  /** By the lease's id. Each claim goes through them all, so they are kept ready. */
+  readonly #rows = new Map<number, LedgerRow>();
+  #destinationOfRows: Destination | null = null;
   #lastId = 0;
   #isFinal = false;
 
@@ -52,6 +56,10 @@ export class Holdings {
     this.self = self;
     this.#host = host;
     this.#journal = new JournalWriter(self.files.ledger);
+  }
+
+  get listeners(): Omit<ByPort<Listener>, 'add' | 'delete'> {
+    return this.#listeners;
   }
 
   get entries(): LedgerEntry[] {
@@ -67,19 +75,11 @@ export class Holdings {
   /** The whole table: this sidecar's rows as they are now, and those of the others. */
   tableWith(peers: readonly Ledger[]): LedgerRow[] {
     const destination = this.self.destination();
-    const own = this.entries.map((entry) => {
-      let row = this.#rows.get(entry);
-      if (row?.destination !== destination)
-        this.#rows.set(entry, (row = rowOf(entry, this.self.files.name, 'running', destination)));
-      return row;
-    });
-    return own.concat(...peers.map(({ rows }) => rows));
-  }
-
-  tunnelsAt(place: ListenAddress): Tunnel[] {
-    const found: Tunnel[] = [];
-    for (const tunnel of this.tunnels) if (overlaps(tunnel.place, place)) found.push(tunnel);
-    return found;
+    if (destination !== this.#destinationOfRows) {
+      this.#destinationOfRows = destination;
+      for (const [id, row] of this.#rows) this.#rows.set(id, { ...row, destination });
+    }
+    return [...this.#rows.values()].concat(...peers.map(({ rows }) => rows));
   }
 
   tunnel(id: number): Tunnel | undefined {
@@ -87,60 +87,65 @@ export class Holdings {
   }
 
   listenerAt(place: ListenAddress): Listener | undefined {
-    return [...this.listeners].find((listener) => overlaps(listener.place, place));
+    return this.#listeners.at(place)[0];
+  }
+
+  addListener(listener: Listener): void {
+    this.#listeners.add(listener);
+    this.#journal.set(keyOfListener(listener), listener.place);
+  }
+
+  removeListener(listener: Listener): void {
+    if (this.#listeners.delete(listener)) this.#journal.set(keyOfListener(listener), null);
   }
 
   add(lease: Lease, spec: TunnelSpec, place: ListenAddress): { tunnel: Tunnel; entry: LedgerEntry } {
     const tunnel =
-      this.tunnelsAt(place).find(
-        (one) => one.place.host === place.host && isDeepStrictEqual(one.spec, spec),
-      ) ?? this.#newTunnel(spec, place);
+      this.tunnels
+        .at(place)
+        .find((one) => one.place.host === place.host && isDeepStrictEqual(one.spec, spec)) ??
+      this.#newTunnel(spec, place);
     const entry = { id: ++this.#lastId, tunnel: tunnel.id, lease, spec, place, since: now() };
     tunnel.entries = [...tunnel.entries, entry];
+    this.#record(entry);
     return { tunnel, entry };
   }
 
   /** Returns the tunnels that lost a lease. */
   remove(unwanted: (entry: LedgerEntry) => boolean): Tunnel[] {
     const affected = [...this.tunnels].filter(({ entries }) => entries.some(unwanted));
-    for (const tunnel of affected) tunnel.entries = tunnel.entries.filter((entry) => !unwanted(entry));
+    for (const tunnel of affected) {
+      const ended = tunnel.entries.filter(unwanted);
+      tunnel.lastEntries = tunnel.entries;
+      tunnel.entries = tunnel.entries.filter((entry) => !ended.includes(entry));
+      for (const { id } of ended) {
+        this.#rows.delete(id);
+        this.#journal.set(LEDGER_KEYS.lease(id), null);
+      }
+    }
     return affected;
   }
 
   amend(entries: readonly LedgerEntry[], change: (lease: Lease) => Partial<Lease>): void {
-    for (const tunnel of this.tunnels) {
+    for (const tunnel of new Set(entries.flatMap(({ place }) => this.tunnels.at(place)))) {
       tunnel.entries = tunnel.entries.map((entry) =>
-        entries.includes(entry) ? { ...entry, lease: { ...entry.lease, ...change(entry.lease) } } : entry,
+        entries.includes(entry)
+          ? this.#record({ ...entry, lease: { ...entry.lease, ...change(entry.lease) } })
+          : entry,
       );
     }
     this.publish();
   }
 
-  snapshot(): Map<string, unknown> {
-    const { process, route } = this.self;
-    const head = {
-      scope: ownScope(),
-      process,
-      route,
-      destination: this.self.destination(),
-      runs: this.self.runs(),
-      door: this.door,
-    };
-    if (!isDeepStrictEqual(head, this.#head)) this.#head = head;
-    const entries = new Map<string, unknown>([[LEDGER_KEYS.head, this.#head]]);
-    const put = (value: object, makeKey: () => string): void => {
-      let key = this.#keys.get(value);
-      if (key === undefined) this.#keys.set(value, (key = makeKey()));
-      entries.set(key, value);
-    };
-    for (const entry of this.entries) put(entry, () => LEDGER_KEYS.lease(entry.id));
-    for (const { place } of this.listeners)
-      put(place, () => LEDGER_KEYS.listener(formatListenAddress(place)));
-    return entries;
+  /** What the ledger is to hold. */
+  snapshot(): ReadonlyMap<string, unknown> {
+    this.#updateHead();
+    return this.#journal.entries;
   }
 
   publish(): void {
-    if (!this.#isFinal) this.#journal.write(this.snapshot());
+    this.#updateHead();
+    if (!this.#isFinal) this.#journal.write();
   }
 
   /** For when the ledger was deleted. */
@@ -153,6 +158,27 @@ export class Holdings {
   finish(): void {
     this.#isFinal = true;
     if (this.entries.length === 0) removeQuietly(this.self.files.ledger);
+  }
+
+  #record(entry: LedgerEntry): LedgerEntry {
+    this.#rows.set(entry.id, rowOf(entry, this.self.files.name, 'running', this.#destinationOfRows));
+    this.#journal.set(LEDGER_KEYS.lease(entry.id), entry);
+    return entry;
+  }
+
+  #updateHead(): void {
+    const { self, door } = this;
+    const { process, route } = self;
+    const head = {
+      scope: ownScope(),
+      process,
+      route,
+      destination: self.destination(),
+      runs: self.runs(),
+      door,
+    };
+    if (!isDeepStrictEqual(head, this.#journal.entries.get(LEDGER_KEYS.head)))
+      this.#journal.set(LEDGER_KEYS.head, head);
   }
 
   #newTunnel(spec: TunnelSpec, place: ListenAddress): Tunnel {

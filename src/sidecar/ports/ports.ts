@@ -59,7 +59,6 @@ export class Ports {
   readonly #closing = new Set<Promise<void>>();
   /** For each tunnel that another sidecar listens for, the one that was last told so. */
   readonly #listenedForBy = new WeakMap<Tunnel, string>();
-  readonly #lastLeases = new WeakMap<Tunnel, readonly LedgerEntry[]>();
   readonly #failedTakeOvers = new WeakMap<Tunnel, number>();
   #lastChange: Promise<unknown> = Promise.resolve();
   #watch: NodeJS.Timeout | undefined;
@@ -108,7 +107,8 @@ export class Ports {
     endsIn: (sidecar: string) => number[],
   ): Promise<boolean> {
     const ended = endsIn(this.holdings.self.files.name);
-    this.#remove(({ id }) => ended.includes(id));
+    if (ended.length > 0) this.holdings.remove(({ id }) => ended.includes(id));
+    this.holdings.publish();
     const listens = await this.#tell(peers, place, endsIn);
     if (ended.length > 0 || partiesAt(peers, place).length > 0) this.#tidy(await this.holdings.peers());
     if (place.bastion !== undefined) {
@@ -119,7 +119,7 @@ export class Ports {
     const own = this.holdings.listenerAt(place);
     if (own) own.isShared ||= isShared;
     const isSecured = own !== undefined || listens || (await this.#listen(place, isShared));
-    this.#watchWhileShared();
+    if (isShared || own || listens) this.#watchWhileShared();
     return isSecured;
   }
 
@@ -135,7 +135,7 @@ export class Ports {
     const hasOneHeir =
       others.length > 0 && others.every((row) => row.destination && row.sidecar === others[0]?.sidecar);
     const isDue = this.#host.bastion
-      ? lostLease && this.holdings.tunnelsAt(place).every(({ entries }) => entries.length === 0)
+      ? lostLease && this.holdings.tunnels.at(place).every(({ entries }) => entries.length === 0)
       : others.every(({ lease }) => lease.form === 'planned');
     if (listener && hasOneHeir && isDue) this.#stop(listener);
     this.#tidy(peers);
@@ -153,8 +153,6 @@ export class Ports {
   }
 
   #remove(unwanted: (entry: LedgerEntry) => boolean): Tunnel[] {
-    for (const tunnel of this.holdings.tunnels)
-      if (tunnel.entries.length > 0) this.#lastLeases.set(tunnel, tunnel.entries);
     const affected = this.holdings.remove(unwanted);
     this.holdings.publish();
     return affected;
@@ -186,16 +184,16 @@ export class Ports {
       if (error instanceof PortTaken) return false;
       throw error;
     }
-    this.holdings.listeners.add(listener);
+    this.holdings.addListener(listener);
     // Its lease may have ended meanwhile.
-    if (this.#isClosed || this.holdings.tunnelsAt(place).length === 0) this.#stop(listener);
+    if (this.#isClosed || this.holdings.tunnels.at(place).length === 0) this.#stop(listener);
     this.holdings.publish();
     return true;
   }
 
   #stop(listener: Listener): void {
     listener.stop();
-    this.holdings.listeners.delete(listener);
+    this.holdings.removeListener(listener);
   }
 
   /** Closes the listeners and tunnels that no lease needs, here or in another sidecar. */
@@ -208,7 +206,7 @@ export class Ports {
     for (const tunnel of holdings.tunnels) {
       if (tunnel.entries.length > 0) continue;
       // Its connections may be those of another lease's dependents, and are left to finish.
-      const [last] = this.#lastLeases.get(tunnel) ?? [];
+      const [last] = tunnel.lastEntries;
       const was = last && {
         ...last,
         sidecar: '',
@@ -236,7 +234,7 @@ export class Ports {
       this.#host.log(
         `Closed ${formatListenAddress(tunnel.place)} for ${formatSpec(tunnel.spec)} after ${total} connections`,
       );
-      if (wasBusy) this.#host.cutOff(this.#lastLeases.get(tunnel) ?? []);
+      if (wasBusy) this.#host.cutOff(tunnel.entries.length > 0 ? tunnel.entries : tunnel.lastEntries);
       this.#host.shrank();
     });
     this.#closing.add(closing);
@@ -244,11 +242,10 @@ export class Ports {
 
   /** The local tunnels that this sidecar does not listen for itself. */
   #guests(): Tunnel[] {
-    const hostsByPort = new Map<number, string[]>();
-    for (const { place } of this.holdings.listeners)
-      hostsByPort.set(place.port, [...(hostsByPort.get(place.port) ?? []), place.host]);
-    return [...this.holdings.tunnels].filter(
-      ({ place }) => place.bastion === undefined && !hostsByPort.get(place.port)?.includes(place.host),
+    const { tunnels, listeners } = this.holdings;
+    return [...tunnels].filter(
+      ({ place }) =>
+        place.bastion === undefined && !listeners.at(place).some((one) => one.place.host === place.host),
     );
   }
 

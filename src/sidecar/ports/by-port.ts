@@ -1,0 +1,34 @@
+import { type ListenAddress, overlaps } from '../../model/tunnel.ts';
+
+/** A set of things that have a place, in which those at one place are found without going through all. */
+export class ByPort<Item extends { readonly place: ListenAddress }> implements Iterable<Item> {
+  readonly #all = new Set<Item>();
+  readonly #byPort = new Map<number, readonly Item[]>();
+
+  get size(): number {
+    return this.#all.size;
+  }
+
+  [Symbol.iterator](): Iterator<Item> {
+    return this.#all.values();
+  }
+
+  at(place: ListenAddress): Item[] {
+    return this.#byPort.get(place.port)?.filter((item) => overlaps(item.place, place)) ?? [];
+  }
+
+  add(item: Item): void {
+    const { port } = item.place;
+    this.#all.add(item);
+    this.#byPort.set(port, [...(this.#byPort.get(port) ?? []), item]);
+  }
+
+  /** Whether it was in the set. */
+  delete(item: Item): boolean {
+    const { port } = item.place;
+    const others = this.#byPort.get(port)?.filter((other) => other !== item) ?? [];
+    if (others.length > 0) this.#byPort.set(port, others);
+    else this.#byPort.delete(port);
+    return this.#all.delete(item);
+  }
+}
