@@ -1,7 +1,7 @@
 /** The part of an AbortSignal that waiting needs. */
 export interface Cancellation {
   readonly aborted: boolean;
-  readonly reason: unknown;
+  readonly reason: AbortSignal['reason'];
   throwIfAborted(): void;
   addEventListener(event: 'abort', listener: () => void): void;
   removeEventListener(event: 'abort', listener: () => void): void;

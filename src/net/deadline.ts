@@ -8,7 +8,7 @@ export interface Wait {
 /** Settles as `work` does, or rejects with the signal's reason. The work itself goes on. */
 export function abortable<Result>(work: Promise<Result>, signal: Cancellation): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
+    const abort = (): void => reject(signal.reason as Error);
     if (signal.aborted) abort();
     else signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
@@ -36,7 +36,8 @@ export async function withDeadline<Result>(
   try {
     return await work(limit);
   } finally {
-    clearTimeout(timer);
+    // Node then keeps its list of the timers of that length, which the next connection would have to make again.
+    clearTimeout(timer.unref());
     signal?.removeEventListener('abort', cancel);
   }
 }

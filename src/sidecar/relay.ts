@@ -3,7 +3,11 @@ import type { Duplex } from 'node:stream';
 import type { Traffic } from '../model/tunnel.ts';
 import type { Stream } from '../dial/link.ts';
 import { BATCH_BYTES, batchWrites } from '../net/batch-writes.ts';
+import { noteConnection } from './many-connections.ts';
 import { noteRelayed } from './relay-gc.ts';
+
+/** Until a piece of this size comes, each is written at once. */
+const BULK_BYTES = 8192;
 
 const relayed = new Set<Socket>();
 
@@ -23,6 +27,7 @@ export function relay(socket: Socket, stream: Stream, traffic: Traffic, onCut?: 
       resolve();
     };
     relayed.add(socket);
+    noteConnection();
     // Its `close` comes a turn later, too late to tell the far side along with this turn's writes.
     socket.on('error', () => release(stream, socket));
     whenClosed(socket, () => {
@@ -38,9 +43,15 @@ export function relay(socket: Socket, stream: Stream, traffic: Traffic, onCut?: 
       countClosed();
     });
     if (socket.destroyed || stream.destroyed) return;
-    batchWrites(socket.setNoDelay(true));
+    let isBatching = false;
+    socket.setNoDelay(true);
     copy(socket, stream, (bytes) => (traffic.sent += bytes));
-    copy(stream, socket, (bytes) => (traffic.received += bytes));
+    copy(stream, socket, (bytes) => {
+      traffic.received += bytes;
+      if (isBatching || bytes < BULK_BYTES) return;
+      isBatching = true;
+      batchWrites(socket);
+    });
   });
 }
 

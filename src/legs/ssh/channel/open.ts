@@ -24,7 +24,7 @@ export function openChannel(
     });
     const giveUp = (): void => {
       channel.destroy();
-      reject(ended.reason);
+      reject(ended.reason as Error);
     };
     ended.addEventListener('abort', giveUp);
     attempt.waitFor(() => unansweredProblem(target, hop, attempt.limitMs));
