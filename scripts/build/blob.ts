@@ -1,7 +1,8 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { NOTICES_ASSET } from '../../src/cli/install-package.ts';
 import { launcherScript } from './bundle.ts';
+import { ASSETS, type ScriptPlaces } from './launcher/assets.ts';
 import { packedScripts } from './launcher/packing.ts';
 import { CACHE } from './paths.ts';
 import { runTool } from './run-tool.ts';
@@ -22,12 +23,13 @@ export interface BlobOptions {
 export async function makeBlob(bundle: string, { withCodeCaches, notices }: BlobOptions): Promise<Buffer> {
   mkdirSync(CACHE, { recursive: true });
   const folder = mkdtempSync(join(CACHE, 'blob-'));
-  const write = (name: string, text: string): void => writeFileSync(join(folder, name), text);
+  const write = (name: string, content: string | Buffer): void => writeFileSync(join(folder, name), content);
   // The blob records paths as they are given, and a cache made under other V8 flags would not fit.
   const node = (...args: string[]): string =>
     runTool(process.execPath, args, { cwd: folder, env: { NODE_OPTIONS: '' } });
   try {
-    for (const [name, source] of packedScripts(readFileSync(bundle))) {
+    const scripts = packedScripts(readFileSync(bundle));
+    for (const [name, source] of scripts) {
       write(name, source());
       write(`${name}.cache`, '');
     }
@@ -37,7 +39,10 @@ export async function makeBlob(bundle: string, { withCodeCaches, notices }: Blob
       node(...NO_WAY_IN.execArgv, CODE_CACHES, 'check', '.');
     }
     write(NOTICES_ASSET, notices);
-    const names = readdirSync(folder).sort();
+    const { bytes, places } = joinScripts(folder, [...scripts.keys()]);
+    write(ASSETS.scripts, bytes);
+    write(ASSETS.places, JSON.stringify(places));
+    const names = [...Object.values(ASSETS), NOTICES_ASSET];
     const assets = Object.fromEntries(names.map((name) => [name, name]));
     const config = { main: 'launcher.cjs', output: 'blob', disableExperimentalSEAWarning: true, assets };
     write(config.main, await launcherScript('native'));
@@ -47,4 +52,15 @@ export async function makeBlob(bundle: string, { withCodeCaches, notices }: Blob
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+function joinScripts(folder: string, names: readonly string[]): { bytes: Buffer; places: ScriptPlaces } {
+  const places: ScriptPlaces = {};
+  let end = 0;
+  const parts = names.flatMap((name) => {
+    const [source, cache] = [readFileSync(join(folder, name)), readFileSync(join(folder, `${name}.cache`))];
+    places[name] = [end, (end += source.length), (end += cache.length)];
+    return [source, cache];
+  });
+  return { bytes: Buffer.concat(parts), places };
 }
