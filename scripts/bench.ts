@@ -10,7 +10,7 @@ import { kubernetes } from './bench/kubernetes.ts';
 import { type Rig, type Row, startRig } from './bench/rig.ts';
 import { ssm } from './bench/ssm.ts';
 import { handshake, manyTunnels, plan } from './bench/starting.ts';
-import { besideBulk, connection, longPath, request, throughput } from './bench/traffic.ts';
+import { besideBulk, connection, firstConnections, longPath, request, throughput } from './bench/traffic.ts';
 import { buildProvider } from './tools/build-provider.ts';
 import { DEFAULT_CORE } from './tools/cores.ts';
 import { program } from './tools/programs.ts';
@@ -20,6 +20,7 @@ const MEASURES = new Map<string, (rig: Rig) => Promise<Row[]>>([
   ['long-path', longPath],
   ['request', request],
   ['connection', connection],
+  ['first-connections', firstConnections],
   ['access', access],
   ['beside-bulk', besideBulk],
   ['handshake', handshake],

@@ -63,7 +63,11 @@ export async function smallRequests(port: number, ms: number): Promise<number> {
 
 /** The median milliseconds to connect and get a first answer. */
 export function newConnections(port: number, ms: number): Promise<number> {
-  return medianTime(ms, async () => (await openEchoed(port)).resetAndDestroy());
+  return medianTime(ms, () => connectOnce(port));
+}
+
+export async function connectOnce(port: number): Promise<void> {
+  (await openEchoed(port)).resetAndDestroy();
 }
 
 /** A connection that has been through to the target and back. */

@@ -1,11 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { behindProxy, holdTunnels } from '../../test/support/held-tunnels.ts';
-import { download, newConnections, openEchoed, smallRequests, startDownload, upload } from './loads.ts';
+import {
+  connectOnce,
+  download,
+  newConnections,
+  openEchoed,
+  smallRequests,
+  startDownload,
+  timed,
+  upload,
+} from './loads.ts';
 import { type Rig, type Row, startSshForwards } from './rig.ts';
-import { comparison, interleave } from './statistics.ts';
+import { comparison, interleave, median } from './statistics.ts';
 import type { TargetPorts } from './target.ts';
 
 const ROUND_TRIP_MS = 50;
+const FIRST_CONNECTIONS = 200;
 const SSH = '`ssh -L`';
 
 type Load = (ports: TargetPorts) => Promise<number>;
@@ -67,6 +77,20 @@ export async function request(rig: Rig): Promise<Row[]> {
 export async function connection(rig: Rig): Promise<Row[]> {
   const { ours, ssh } = await againstSsh(rig, (ports) => newConnections(ports.echo, 400));
   return [['New connection', ...comparison(ours, ssh, 'ms', SSH)]];
+}
+
+/** Before V8 has optimized any of it, which is all that most runs see. */
+export async function firstConnections({ sshd, targets, rounds = 7 }: Rig): Promise<Row[]> {
+  const load = async ({ echo }: TargetPorts): Promise<number> => {
+    const times: number[] = [];
+    while (times.length < FIRST_CONNECTIONS) times.push(await timed(() => connectOnce(echo)));
+    return median(times);
+  };
+  const { ours, ssh } = await interleave(rounds, {
+    ours: async () => load((await holdTunnels(sshd.settings, targets)).ports),
+    ssh: async () => load(await startSshForwards(sshd.settings, targets)),
+  });
+  return [[`New connection, the first ${FIRST_CONNECTIONS} of a login`, ...comparison(ours, ssh, 'ms', SSH)]];
 }
 
 export async function besideBulk(rig: Rig): Promise<Row[]> {
