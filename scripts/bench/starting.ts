@@ -83,7 +83,7 @@ export async function plan(rig: Rig): Promise<Row[]> {
     data "http" "page" { url = "http://127.0.0.1:${rig.targets.http}/" }
     output "page" { value = data.http.page.response_body }
   `;
-  const { direct, one, hundred } = await interleave(rig.rounds ?? 11, {
+  const { direct, one, hundred } = await interleave(rig.rounds ?? 31, {
     direct: planning(
       rig,
       await initialised({ 'versions.tf': '', 'main.tf': withoutTunnel }, ['http', 'tls']),

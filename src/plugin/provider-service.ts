@@ -13,7 +13,7 @@ import { tfplugin6 as wire } from './generated/messages.cjs';
 import { log } from './log.ts';
 import type { Block, Call, Provider } from './provider.ts';
 import { applyChange, planChange, readResource, refuseImport, upgradeState } from './resource-calls.ts';
-import type { Method, Rpc } from './rpc.ts';
+import type { Circumstances, Method, Rpc } from './rpc.ts';
 import type { Attributes } from '../model/schema.ts';
 import { diagnosticToWire, schemaToWire } from './to-wire.ts';
 import { mapValues } from './values.ts';
@@ -31,18 +31,22 @@ type Serve = <Request, Response extends wire.IDiagnosticsResponse>(
   name: string,
   request: Method<Request, Response>['request'],
   response: Method<Request, Response>['response'],
-  answer: (request: Request, call: Call) => Promise<NoInfer<Response>> | NoInfer<Response>,
+  answer: (request: Request, call: Call & Circumstances) => Promise<NoInfer<Response>> | NoInfer<Response>,
   onFailure?: (request: Request) => NoInfer<Response>,
 ) => void;
 
 export function addProviderService(rpc: Rpc, provider: Provider): void {
   const serve: Serve = (name, request, response, answer, onFailure) => {
-    rpc.serve({ path: `${SERVICE}/${name}`, request, response }, async (message, signal) => {
+    rpc.serve({ path: `${SERVICE}/${name}`, request, response }, async (message, { signal, afterwards }) => {
       const started = Date.now();
       const diagnostics: Diagnostic[] = [];
       let result;
       try {
-        result = await answer(message, { signal, report: (diagnostic) => diagnostics.push(diagnostic) });
+        result = await answer(message, {
+          signal,
+          afterwards,
+          report: (diagnostic) => diagnostics.push(diagnostic),
+        });
       } catch (error) {
         diagnostics.push(...(error instanceof Refusal ? error.diagnostics : [provider.diagnose(error)]));
         result = onFailure?.(message);
@@ -79,8 +83,9 @@ function serveProviderBlock(serve: Serve, provider: Provider): void {
     resourceSchemas: mapValues(provider.resources, schemaToWire),
     ephemeralResourceSchemas: mapValues(provider.ephemeralResources, schemaToWire),
   });
-  const prepareSchemas = async (_: unknown, call: Call): Promise<wire.ISchemaResponse> => {
+  const prepareSchemas = async (_: unknown, call: Call & Circumstances): Promise<wire.ISchemaResponse> => {
     await provider.prepare(call);
+    call.afterwards(() => void provider.workAhead());
     return schemas();
   };
   serve('GetProviderSchema', wire.Empty, wire.SchemaResponse, prepareSchemas, schemas);

@@ -60,6 +60,8 @@ export interface Provider<A extends Attributes = Attributes> extends Block<A> {
   readonly ephemeralResources: Readonly<Record<string, EphemeralResource>>;
   /** Runs before GetProviderSchema is answered: the one call that every command makes. */
   prepare(call: Call): Promise<void>;
+  /** Runs while Terraform reads that answer. It never rejects. */
+  workAhead(): Promise<void>;
   configure(config: Draft<A>, terraformVersion: string, call: Call): Promise<void>;
   /** Words whatever a call threw. */
   diagnose(error: unknown): Diagnostic;

@@ -9,6 +9,13 @@ interface ResponseType<Response> {
   encode(message: Response): { finish(): Uint8Array };
 }
 
+/** What an answer knows of its call. */
+export interface Circumstances {
+  readonly signal: AbortSignal;
+  /** Runs `work` once the answer has left, or the caller has. */
+  readonly afterwards: (work: () => void) => void;
+}
+
 export interface Method<Request, Response> {
   /** Such as `/tfplugin6.Provider/ReadResource`. */
   readonly path: string;
@@ -27,7 +34,7 @@ export class Rpc {
 
   serve<Request, Response>(
     { path, request, response }: Method<Request, Response>,
-    answer: (request: Request, signal: AbortSignal) => NoInfer<Response> | Promise<NoInfer<Response>>,
+    answer: (request: Request, call: Circumstances) => NoInfer<Response> | Promise<NoInfer<Response>>,
   ): void {
     const handle = async (
       call: ServerUnaryCall<Request, Response>,
@@ -35,14 +42,15 @@ export class Rpc {
     ): Promise<void> => {
       const controller = new AbortController();
       const abort = (): void => controller.abort();
+      // grpc-js also reports a call as cancelled when its stream closes after the answer.
+      const afterwards = (work: () => void): void => void call.once('cancelled', work);
       this.#inFlight.add(controller);
       call.on('cancelled', abort);
       try {
-        reply(null, await answer(call.request, controller.signal));
+        reply(null, await answer(call.request, { signal: controller.signal, afterwards }));
       } catch (error) {
         reply({ code: Status.INTERNAL, details: String(error) });
       } finally {
-        // grpc-js also reports a call as cancelled when its stream closes after the answer.
         call.off('cancelled', abort);
         this.#inFlight.delete(controller);
       }

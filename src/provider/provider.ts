@@ -40,12 +40,8 @@ export function jumphostProvider(context: ProviderContext): Provider<typeof FLAT
       validateBastion(config, [], call);
       validateLegBlocks(config, call);
     },
-    async prepare(call) {
-      await resumeSavedPlan(context, call);
-      const owner = await context.owner();
-      // Terraform reads the schema meanwhile.
-      setImmediate(() => void startSpare(owner));
-    },
+    prepare: (call) => resumeSavedPlan(context, call),
+    workAhead: async () => startSpare(await context.owner()),
     diagnose: (error) => diagnose(error),
 
     async configure(config, coreVersion, call) {
