@@ -20,34 +20,16 @@ const FOR_NODE_20 = {
 } as const satisfies BuildOptions;
 
 /**
- * Modules that their importers can do without: ssh2's native addons, protobufjs's 64-bit integers, and the
- * loader of grpc-js's diagnostic services. Left external, they would be looked for beside the user's files.
+ * Modules that their importers can do without, such as ssh2's native addons and protobufjs's 64-bit integers. Left
+ * external, they would be looked for beside the user's files.
  */
 const leaveOutOptionalModules: Plugin = {
   name: 'leave-out',
   setup(bundler) {
-    const filter = /\.node$|^cpu-features$|^@grpc\/proto-loader$|^long$|^bufferutil$|^utf-8-validate$/;
+    const filter = /\.node$|^cpu-features$|^long$|^bufferutil$|^utf-8-validate$/;
     bundler.onResolve({ filter }, () => ({ path: 'module', namespace: 'left-out' }));
     bundler.onLoad({ filter: /^/, namespace: 'left-out' }, () => ({
       contents: 'throw new Error("This module is not part of the bundle.");',
-    }));
-  },
-};
-
-/** Keeps grpc-js's server from loading, at each launch, what Terraform never makes it use. */
-const trimGrpc: Plugin = {
-  name: 'trim-grpc',
-  setup(bundler) {
-    // This leads to the whole client, but is called only for the diagnostic services that are left out.
-    bundler.onLoad({ filter: /grpc-js[\\/]build[\\/]src[\\/]make-client\.js$/ }, () => ({
-      contents: 'module.exports = {};',
-    }));
-    // zlib is loaded when a compressed message arrives.
-    bundler.onResolve({ filter: /^zlib$/ }, ({ importer }) =>
-      importer.includes('grpc-js') ? { path: 'zlib', namespace: 'on-first-use' } : undefined,
-    );
-    bundler.onLoad({ filter: /^/, namespace: 'on-first-use' }, ({ path }) => ({
-      contents: `module.exports = new Proxy({}, { get: (_, name) => require("node:${path}")[name] });`,
     }));
   },
 };
@@ -89,7 +71,7 @@ export function splitProgram(
     // Names are kept, for readable stack traces.
     minifySyntax: true,
     legalComments: 'none',
-    plugins: [leaveOutOptionalModules, trimGrpc],
+    plugins: [leaveOutOptionalModules],
     metafile: true,
   });
 }

@@ -1,5 +1,5 @@
-import type { sendUnaryData, Server, ServerUnaryCall } from '@grpc/grpc-js';
-import { Status } from './grpc.ts';
+import type { ServerHttp2Stream } from 'node:http2';
+import { GrpcError, readRequest, sendFailure, sendResponse, STATUS } from './grpc.ts';
 
 interface RequestType<Request> {
   decode(bytes: Uint8Array): Request;
@@ -23,45 +23,44 @@ export interface Method<Request, Response> {
   readonly response: ResponseType<Response>;
 }
 
+type Handler = (request: Uint8Array, call: Circumstances) => Promise<Uint8Array>;
+
 /** A gRPC server's unary methods, and the calls to them that are in flight. */
 export class Rpc {
-  readonly #server: Server;
+  readonly #handlers = new Map<string, Handler>();
   readonly #inFlight = new Set<AbortController>();
-
-  constructor(server: Server) {
-    this.#server = server;
-  }
 
   serve<Request, Response>(
     { path, request, response }: Method<Request, Response>,
     answer: (request: Request, call: Circumstances) => NoInfer<Response> | Promise<NoInfer<Response>>,
   ): void {
-    const handle = async (
-      call: ServerUnaryCall<Request, Response>,
-      reply: sendUnaryData<Response>,
-    ): Promise<void> => {
-      const controller = new AbortController();
-      const abort = (): void => controller.abort();
-      // grpc-js also reports a call as cancelled when its stream closes after the answer.
-      const afterwards = (work: () => void): void => void call.once('cancelled', work);
-      this.#inFlight.add(controller);
-      call.on('cancelled', abort);
-      try {
-        reply(null, await answer(call.request, { signal: controller.signal, afterwards }));
-      } catch (error) {
-        reply({ code: Status.INTERNAL, details: String(error) });
-      } finally {
-        call.off('cancelled', abort);
-        this.#inFlight.delete(controller);
-      }
-    };
-    this.#server.register<Request, Response>(
-      path,
-      (call: ServerUnaryCall<Request, Response>, reply: sendUnaryData<Response>) => void handle(call, reply),
-      (message) => Buffer.from(response.encode(message).finish()),
-      (bytes) => request.decode(bytes),
-      'unary',
+    this.#handlers.set(path, async (bytes, call) =>
+      response.encode(await answer(request.decode(bytes), call)).finish(),
     );
+  }
+
+  /** It never rejects. */
+  async take(stream: ServerHttp2Stream, path: string): Promise<void> {
+    if (stream.destroyed) return;
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    const afterwards = (work: () => void): void => void stream.once('close', work);
+    this.#inFlight.add(controller);
+    stream.on('close', abort);
+    try {
+      const handler = this.#handlers.get(path);
+      // Terraform also asks for go-plugin's streams, and does without them.
+      if (!handler) throw new GrpcError(STATUS.unimplemented, `This provider has no method ${path}.`);
+      sendResponse(
+        stream,
+        await handler(await readRequest(stream), { signal: controller.signal, afterwards }),
+      );
+    } catch (error) {
+      sendFailure(stream, error);
+    } finally {
+      stream.off('close', abort);
+      this.#inFlight.delete(controller);
+    }
   }
 
   /** Later calls are served as usual: Terraform still closes what it opened after it has asked to stop. */

@@ -1,17 +1,14 @@
 import { writeSync } from 'node:fs';
-import { grpc, plugin } from './generated/messages.cjs';
-import { Server } from './grpc.ts';
 import { handshakeLine, launchComplaint, reattachInstructions } from './handshake.ts';
 import { liveAsLongAsParent, liveUntilInterrupted } from './lifetime.ts';
-import { listenWithoutTls, listenWithTls } from './listen.ts';
+import { listenWithoutTls, listenWithTls, type OnCall } from './listen.ts';
 import { logCrash } from './log.ts';
-import { addProviderService } from './provider-service.ts';
-import type { Provider } from './provider.ts';
 import { Rpc } from './rpc.ts';
 
 const STDOUT = 1;
-/** What Terraform's own plugins accept; gRPC's default is 4 MiB. */
-const MESSAGE_BYTES = 256 * 1024 * 1024;
+
+/** Adds the methods. `exit` ends the process. */
+export type LoadServices = (rpc: Rpc, exit: () => void) => Promise<void>;
 
 export interface ServeOptions {
   /** Started by hand, for a debugger, rather than by Terraform. */
@@ -21,7 +18,7 @@ export interface ServeOptions {
 }
 
 /** Serves Terraform until it asks us to exit or is gone, and then ends the process. */
-export async function servePlugin(provider: Provider, { debug, address }: ServeOptions): Promise<void> {
+export async function servePlugin(load: LoadServices, { debug, address }: ServeOptions): Promise<void> {
   const complaint = debug ? undefined : launchComplaint(process.env);
   if (complaint !== undefined) {
     // Terraform quotes stdout when it is not a handshake.
@@ -33,40 +30,24 @@ export async function servePlugin(provider: Provider, { debug, address }: ServeO
     process.exit(2);
   });
 
-  const server = new Server({ 'grpc.max_receive_message_length': MESSAGE_BYTES, 'grpc.enable_channelz': 0 });
-  const rpc = new Rpc(server);
+  const rpc = new Rpc();
   const exit = (): void => {
     rpc.abortCalls();
     // Two turns of the event loop let the answers that are ready leave first.
     setImmediate(() => setImmediate(() => process.exit(0)));
   };
   (debug ? liveUntilInterrupted : liveAsLongAsParent)(exit);
-  addProviderService(rpc, provider);
-  addGoPluginServices(rpc, exit);
+
+  // Terraform launches one provider at a time, and goes on to the next once it is connected. So whatever is loaded
+  // only then holds up nobody else.
+  let loaded: Promise<void> | undefined;
+  const onCall: OnCall = (stream, path) =>
+    void (loaded ??= load(rpc, exit)).then(() => rpc.take(stream, path));
 
   const clientCertificate = debug ? undefined : process.env.PLUGIN_CLIENT_CERT;
   const endpoint = await (clientCertificate
-    ? listenWithTls(server, clientCertificate)
-    : listenWithoutTls(server));
+    ? listenWithTls(onCall, clientCertificate)
+    : listenWithoutTls(onCall));
   writeSync(STDOUT, debug ? reattachInstructions(endpoint, address) : handshakeLine(endpoint));
   await new Promise<never>(() => undefined);
-}
-
-function addGoPluginServices(rpc: Rpc, exit: () => void): void {
-  const { CheckRequest, CheckResponse } = grpc.health.v1;
-  rpc.serve(
-    { path: '/grpc.health.v1.Health/Check', request: CheckRequest, response: CheckResponse },
-    (check) => ({
-      status: ['', 'plugin'].includes(check.service)
-        ? CheckResponse.Status.SERVING
-        : CheckResponse.Status.UNKNOWN,
-    }),
-  );
-  rpc.serve(
-    { path: '/plugin.GRPCController/Shutdown', request: plugin.Empty, response: plugin.Empty },
-    () => {
-      exit();
-      return {};
-    },
-  );
 }

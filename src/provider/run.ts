@@ -1,8 +1,8 @@
-import { servePlugin } from '../plugin/serve.ts';
+import { type LoadServices, servePlugin } from '../plugin/serve.ts';
 import { SOURCE_ADDRESS } from '../plugin/source-address.ts';
-import { ProviderContext } from './context.ts';
-import { jumphostProvider } from './provider.ts';
 
 export function runPlugin({ debug }: { debug: boolean }): Promise<void> {
-  return servePlugin(jumphostProvider(new ProviderContext(debug)), { debug, address: SOURCE_ADDRESS });
+  const load: LoadServices = async (rpc, exit) =>
+    (await import('./services.ts')).addOwnServices(rpc, exit, debug);
+  return servePlugin(load, { debug, address: SOURCE_ADDRESS });
 }

@@ -120,7 +120,7 @@ test.each([
     expect(codeSignatureOf(executable)).toEqual({ adHoc: true, coversFile: true });
   expect(read('LICENSE.txt').toString()).toContain('Mozilla Public License Version 2.0');
   expect(read('THIRD-PARTY-NOTICES.txt').toString()).toMatch(
-    /= @grpc\/grpc-js .*= ssh2 .*Node\.js is licensed/s,
+    /= protobufjs .*= ssh2 .*Node\.js is licensed/s,
   );
 });
 

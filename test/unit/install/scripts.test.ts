@@ -25,7 +25,7 @@ function packagesFor(...modules) {
 const OF_OTHER_ROUTES = /aws|smithy|^ws$|yaml/;
 
 test("the plugin starts without SSH's package or those of any other route", () => {
-  const packages = packagesFor('src/main.ts', 'src/provider/run.ts');
+  const packages = packagesFor('src/main.ts', 'src/provider/run.ts', 'src/provider/services.ts');
   expect(packages).toContain('@msgpack/msgpack');
   expect(packages.filter((name) => name === 'ssh2' || OF_OTHER_ROUTES.test(name))).toEqual([]);
 });
@@ -33,7 +33,7 @@ test("the plugin starts without SSH's package or those of any other route", () =
 test('a sidecar logs in by SSH without the packages of the plugin or of other routes', () => {
   const packages = packagesFor('src/main.ts', 'src/sidecar/run.ts', 'src/legs/ssh/leg.ts');
   expect(packages).toContain('ssh2');
-  expect(packages.filter((name) => name.startsWith('@grpc') || OF_OTHER_ROUTES.test(name))).toEqual([]);
+  expect(packages.filter((name) => name === 'protobufjs' || OF_OTHER_ROUTES.test(name))).toEqual([]);
 });
 
 test('any script comes back from its comment unchanged, and never ends the comment early', () => {

@@ -1,0 +1,29 @@
+import { grpc, plugin } from './generated/messages.cjs';
+import { addProviderService } from './provider-service.ts';
+import type { Provider } from './provider.ts';
+import type { Rpc } from './rpc.ts';
+
+/** All that Terraform calls. `exit` ends the process. */
+export function addServices(rpc: Rpc, provider: Provider, exit: () => void): void {
+  addProviderService(rpc, provider);
+  addGoPluginServices(rpc, exit);
+}
+
+function addGoPluginServices(rpc: Rpc, exit: () => void): void {
+  const { CheckRequest, CheckResponse } = grpc.health.v1;
+  rpc.serve(
+    { path: '/grpc.health.v1.Health/Check', request: CheckRequest, response: CheckResponse },
+    (check) => ({
+      status: ['', 'plugin'].includes(check.service)
+        ? CheckResponse.Status.SERVING
+        : CheckResponse.Status.UNKNOWN,
+    }),
+  );
+  rpc.serve(
+    { path: '/plugin.GRPCController/Shutdown', request: plugin.Empty, response: plugin.Empty },
+    (_, { afterwards }) => {
+      afterwards(exit);
+      return {};
+    },
+  );
+}
