@@ -36,9 +36,12 @@ function silence(sidecar: SidecarFiles, timeoutMs: number): JumphostError {
   });
 }
 
-async function sweepIfDead(sidecar: SidecarFiles): Promise<void> {
+/** Returns whether it still runs. */
+async function sweepIfDead(sidecar: SidecarFiles): Promise<boolean> {
   const identity = readPidFile(sidecar);
-  if (!identity || !(await isStillRunning(identity))) removeSidecarFiles(sidecar);
+  const runs = identity !== undefined && (await isStillRunning(identity));
+  if (!runs) removeSidecarFiles(sidecar);
+  return runs;
 }
 
 async function provesItself(sidecar: SidecarFiles, pipe: Socket): Promise<boolean> {
@@ -61,9 +64,12 @@ async function exchange(sidecar: SidecarFiles, message: string, signal: Cancella
     hangUp();
     if (reply !== undefined) return reply;
     signal.throwIfAborted();
-    if (!isGenuine || failure === 'ECONNREFUSED' || failure === 'ENOENT' || failure === 'ENOTSOCK')
-      await sweepIfDead(sidecar);
-    if (failure !== 'EAGAIN') return undefined;
+    const mayBeDead =
+      !isGenuine || failure === 'ECONNREFUSED' || failure === 'ENOENT' || failure === 'ENOTSOCK';
+    const runs = mayBeDead && (await sweepIfDead(sidecar));
+    // While its queue is full, a socket says "try again" on Linux, but refuses on macOS: see listen(2).
+    const isBusy = process.platform === 'darwin' ? runs && failure === 'ECONNREFUSED' : failure === 'EAGAIN';
+    if (!isBusy) return undefined;
     await sleep(BUSY_RETRY_MS);
   }
 }
