@@ -10,6 +10,7 @@ import type { AddressInfo, Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isSea } from 'node:sea';
+import { setDefaultCACertificates } from 'node:tls';
 import { createIdentity } from './certificate.ts';
 
 export type OnCall = (stream: ServerHttp2Stream, path: string) => void;
@@ -29,6 +30,8 @@ const HTTP2 = { maxSessionMemory: Number.MAX_SAFE_INTEGER } as const;
 
 /** Serves only the holder of the client's certificate. A port, unlike a socket file, cannot be left behind. */
 export async function listenWithTls(onCall: OnCall, clientCertificatePem: string): Promise<Endpoint> {
+  // A plugin trusts no public authority, and Node would wait until it has parsed them all. Node 20 has no such call.
+  (setDefaultCACertificates as typeof setDefaultCACertificates | undefined)?.([]);
   const { keyPem: key, certificatePem: cert, certificateDer } = createIdentity();
   const onlyTerraform = { ca: clientCertificatePem, requestCert: true, rejectUnauthorized: true };
   const server = createSecureServer({ ...HTTP2, ...onlyTerraform, key, cert });
