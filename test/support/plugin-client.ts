@@ -8,8 +8,11 @@ import { systemProgram } from '../../scripts/tools/programs.ts';
 import { ROOT } from '../../scripts/build/paths.ts';
 import { Child, output } from './child.ts';
 import { onCleanUp, scratchFolder } from './cleanup.ts';
+import { generateKey } from './keys.ts';
 import { EXECUTABLE } from './plugins.ts';
 import { killAll, processesUsing } from './processes.ts';
+import { startTcpTarget } from './targets.ts';
+import { waitFor } from './wait.ts';
 import type { Environment } from './workspace.ts';
 
 // Plays Terraform's part, for what real Terraform cannot be made to do. It shares no code with the plugin.
@@ -105,3 +108,16 @@ function connect(target: string, channelCredentials: ChannelCredentials): Caller
 
 export const packed = (value: unknown): Message => ({ msgpack: encode(value) });
 export const unpacked = (value: unknown): unknown => decode((value as { msgpack: Uint8Array }).msgpack);
+
+/** Configures a bastion that never answers. The function returned waits until it is dialled. */
+export async function useSilentBastion(call: Caller): Promise<() => Promise<unknown>> {
+  const [silent, key] = await Promise.all([startTcpTarget(() => undefined), generateKey()]);
+  const bastion = {
+    hostname: '127.0.0.1',
+    port: silent.port,
+    private_key_file: key.file,
+    connect_timeout: '1h',
+  };
+  await call('ConfigureProvider', { terraformVersion: '1.15.5', config: packed(bastion) });
+  return () => waitFor('the dial', () => silent.connections() > 0);
+}

@@ -1,14 +1,12 @@
 import { ExtData } from '@msgpack/msgpack';
+import { createWorkspace, hcl, startEchoTarget, startSshd } from '../../support/index.ts';
 import {
-  createWorkspace,
-  generateKey,
-  hcl,
-  startEchoTarget,
-  startSshd,
-  startTcpTarget,
-  waitFor,
-} from '../../support/index.ts';
-import { launchPlugin, packed, unpacked, WIRE_UNKNOWN } from '../../support/plugin-client.ts';
+  launchPlugin,
+  packed,
+  unpacked,
+  useSilentBastion,
+  WIRE_UNKNOWN,
+} from '../../support/plugin-client.ts';
 
 const typeName = 'jumphost_ssh';
 const REFINED_UNKNOWN = new ExtData(12, Uint8Array.of(0x81, 0x01, 0xc2));
@@ -72,24 +70,14 @@ test.each(['ValidateDataResourceConfig', 'ReadDataSource', 'PlanResourceChange',
 );
 
 test('StopProvider cancels a read that waits for a silent bastion, and later calls are served', async () => {
-  const [{ call }, silent, key] = await Promise.all([
-    launchPlugin(),
-    startTcpTarget(() => {}),
-    generateKey(),
-  ]);
-  const bastion = {
-    hostname: '127.0.0.1',
-    port: silent.port,
-    private_key_file: key.file,
-    connect_timeout: '1h',
-  };
-  await call('ConfigureProvider', { terraformVersion: '1.15.5', config: packed(bastion) });
+  const { call } = await launchPlugin();
+  const dialled = await useSilentBastion(call);
   const read = call('ReadDataSource', { typeName, config: packed({ port: 80 }) });
-  await waitFor('the dial', () => silent.connections() > 0);
+  await dialled();
 
   await call('StopProvider');
   expect((await read).diagnostics).toMatchObject([{ severity: 'ERROR', summary: 'Cancelled' }]);
-  expect(await call('ValidateProviderConfig', { config: packed(bastion) })).toEqual({ diagnostics: [] });
+  expect(await call('ValidateProviderConfig', { config: packed({}) })).toEqual({ diagnostics: [] });
 });
 
 test("a message beyond gRPC's usual 4 MiB is read", async () => {

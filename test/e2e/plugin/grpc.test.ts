@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, constants } from 'node:http2';
 import net from 'node:net';
-import { generateKey, onCleanUp, startTcpTarget, waitFor } from '../../support/index.ts';
-import { launchPlugin, packed } from '../../support/plugin-client.ts';
+import { onCleanUp } from '../../support/index.ts';
+import { launchPlugin, packed, useSilentBastion } from '../../support/plugin-client.ts';
 
 const CHECK = '/grpc.health.v1.Health/Check';
 
@@ -52,23 +52,13 @@ test('calls that are reset before or while their request arrives cost nothing el
 });
 
 test('a call that Terraform drops is cancelled', async () => {
-  const [plugin, silent, key] = await Promise.all([
-    pluginWithRawCalls(),
-    startTcpTarget(() => {}),
-    generateKey(),
-  ]);
-  const bastion = {
-    hostname: '127.0.0.1',
-    port: silent.port,
-    private_key_file: key.file,
-    connect_timeout: '1h',
-  };
-  await plugin.call('ConfigureProvider', { terraformVersion: '1.15.5', config: packed(bastion) });
+  const plugin = await pluginWithRawCalls();
+  const dialled = await useSilentBastion(plugin.call);
   const field = (number, bytes) => Buffer.concat([Buffer.of((number << 3) | 2, bytes.length), bytes]);
   const request = [field(1, Buffer.from('jumphost_ssh')), field(2, field(1, packed({ port: 80 }).msgpack))];
   const prefix = Buffer.of(0, 0, 0, 0, Buffer.concat(request).length);
   const read = plugin.begin('/tfplugin6.Provider/ReadDataSource').end(Buffer.concat([prefix, ...request]));
-  await waitFor('the dial', () => silent.connections() > 0);
+  await dialled();
 
   read.close(constants.NGHTTP2_CANCEL);
 
