@@ -7,6 +7,7 @@ import { clusterForSavedPlan } from '../resume/cluster.ts';
 import { decodePrivateData, encodePrivateData } from '../resume/private-data.ts';
 import { machineForSavedPlan } from '../resume/machine.ts';
 import { recordFor } from '../resume/record.ts';
+import { predecessorAmong } from '../resume/succession.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 import { planCreation, planUpdate } from './resource-plan.ts';
@@ -75,6 +76,10 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
         { ...options, form: 'resource', origin: 'configuration', until: 'usable' },
         call,
       );
+      // With create_before_destroy the old resource is deleted only after the new dependents have used the port.
+      const changes = prior ? [] : ((await context.savedPlan())?.changes ?? []);
+      const predecessor = predecessorAmong(changes, tunnel);
+      if (predecessor !== undefined) await release(context, predecessor, 'replaced', call);
       return {
         values: withOutputs(kind, config, port, id),
         private: encodePrivateData({ record: recordFor(bastion) }),

@@ -1,5 +1,9 @@
 import { decodePrivateData, encodePrivateData } from '../../../src/provider/resume/private-data.ts';
-import { creationsWithKey, successorAmong } from '../../../src/provider/resume/succession.ts';
+import {
+  creationsWithKey,
+  predecessorAmong,
+  successorAmong,
+} from '../../../src/provider/resume/succession.ts';
 import { Machine } from './machine.ts';
 
 const PORT = 15_432;
@@ -39,4 +43,14 @@ test('a successor with unknown settings is not its own rival', () => {
 
 test("a block with the successor's key and no port of its own is not given the successor's", () => {
   expect(creationsWithKey([successor, { planned }], KEY)).toEqual([{ planned }]);
+});
+
+test('a new tunnel takes over before the deletion only from the one resource that it must be replacing', () => {
+  const onAnotherPort = { ...planned, request: { listenPort: PORT + 1 } };
+  expect(predecessorAmong([successor, { planned: onAnotherPort }], planned)).toBe('old');
+
+  expect(predecessorAmong([successor], onAnotherPort)).toBeUndefined();
+  expect(predecessorAmong([successor], { ...planned, key: 'another' })).toBeUndefined();
+  expect(predecessorAmong([successor, { succeedsId: 'its twin', planned }], planned)).toBeUndefined();
+  expect(predecessorAmong([successor, { unsettledPort: PORT }], planned)).toBeUndefined();
 });
