@@ -119,9 +119,7 @@ test.each([
   if (platform.startsWith('darwin'))
     expect(codeSignatureOf(executable)).toEqual({ adHoc: true, coversFile: true });
   expect(read('LICENSE.txt').toString()).toContain('Mozilla Public License Version 2.0');
-  expect(read('THIRD-PARTY-NOTICES.txt').toString()).toMatch(
-    /= protobufjs .*= ssh2 .*Node\.js is licensed/s,
-  );
+  expect(read('THIRD-PARTY-NOTICES.txt').toString()).toMatch(/= protobufjs .*= ssh2 .*Node\.js is licensed/s);
 });
 
 test('our hashes equal those of terraform providers lock, for all five platforms and the portable zip', async () => {
