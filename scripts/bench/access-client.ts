@@ -1,16 +1,12 @@
 // Run by a provisioner: times how long a SOCKS port takes to greet a client, beside 1,000 open connections.
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import type { Socket } from 'node:net';
-import { connect, medianTime, openEchoed } from './loads.ts';
+import { connect, medianTime, openManyEchoed } from './loads.ts';
 import { interleave } from './statistics.ts';
 
 const [, , rounds, ports = ''] = process.argv;
 const [echoPort = 0, machine = 0, user = 0, run = 0] = JSON.parse(ports) as number[];
-const open: Socket[] = [];
-while (open.length < 1000) {
-  open.push(...(await Promise.all(Array.from({ length: 100 }, () => openEchoed(echoPort)))));
-}
+const open = await openManyEchoed(echoPort, 1000);
 
 // The greeting comes after the check and needs no bastion. With so many channels, sshd's own delay would drown it.
 async function greet(socksPort: number): Promise<void> {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { holdTunnels, residentMiB } from '../../test/support/held-tunnels.ts';
-import { connect, downloadBytes, MIB, openEchoed, timed } from './loads.ts';
+import { connect, downloadBytes, MIB, openManyEchoed, timed } from './loads.ts';
 import type { Rig, Row } from './rig.ts';
 import { comparison, figure } from './statistics.ts';
 
@@ -10,7 +10,6 @@ import { comparison, figure } from './statistics.ts';
 const IDLE_MS = 20_000;
 /** V8 compacts its heap once, some seconds after the start. */
 const SETTLE_MS = 15_000;
-const OPENED_AT_ONCE = 100;
 
 function cpuMs(pid: number): number {
   const nanoseconds = (thread: string): number =>
@@ -41,13 +40,9 @@ export async function stalledReaders({ sshd, targets }: Rig): Promise<Row[]> {
 
 async function holdConnections({ sshd, targets }: Rig, count: number): Promise<{ ms: number; mib: number }> {
   const { sidecar, ports } = await holdTunnels(sshd.settings, { echo: targets.echo });
-  const sockets: Socket[] = [];
+  let sockets: Socket[] = [];
   const ms = await timed(async () => {
-    while (sockets.length < count) {
-      sockets.push(
-        ...(await Promise.all(Array.from({ length: OPENED_AT_ONCE }, () => openEchoed(ports.echo)))),
-      );
-    }
+    sockets = await openManyEchoed(ports.echo, count);
   });
   const mib = residentMiB(sidecar);
   for (const socket of sockets) socket.resetAndDestroy();

@@ -104,3 +104,11 @@ function rate(bytes: number, start: number): number {
   if (bytes === 0) throw new Error('Nothing was transferred.');
   return bytes / MIB / ((performance.now() - start) / 1000);
 }
+
+/** Opens a hundred at a time. */
+export async function openManyEchoed(port: number, count: number): Promise<net.Socket[]> {
+  const sockets: net.Socket[] = [];
+  while (sockets.length < count)
+    sockets.push(...(await Promise.all(Array.from({ length: 100 }, () => openEchoed(port)))));
+  return sockets;
+}

@@ -1,6 +1,7 @@
 // A quarter of Node is ICU's data, and Terraform hashes the executable at every command. The provider speaks English
 // and reads only UTF-8 and UTF-16, so it keeps about what Node's own `small-icu` builds do.
 // The format: https://unicode-org.github.io/icu/userguide/icu_data/
+import type { Range } from './elf.ts';
 
 /** The header's magic number, the description of a little-endian package, and its format. */
 const SIGNATURE = Buffer.concat([Buffer.from('da271400000000000200', 'hex'), Buffer.from('CmnD')]);
@@ -14,7 +15,7 @@ const UNUSED = [
 ];
 
 /** Moves what is used of ICU's data together, in place. Returns the part of `node` that this leaves empty. */
-export function dropOtherLanguages(node: Buffer): { start: number; end: number } {
+export function dropOtherLanguages(node: Buffer): Range {
   const signature = node.indexOf(SIGNATURE);
   if (signature < 0 || node.includes(SIGNATURE, signature + 1))
     throw new Error("This Node does not hold one package of ICU's data, as Node's releases do.");

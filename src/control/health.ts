@@ -1,15 +1,8 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import type { Health } from '../model/ports/table.ts';
+import { orElse } from '../system/proc.ts';
 import { parseStat, readStat } from './processes/linux.ts';
 import { isAlive, type ProcessIdentity } from './processes/processes.ts';
-
-function orEmpty(read: () => string): string {
-  try {
-    return read();
-  } catch {
-    return '';
-  }
-}
 
 /** As much as the system tells at once. Only Linux shows a stopped process, a zombie or a reused PID that way. */
 export function healthOf({ pid, startedAt }: ProcessIdentity): Health {
@@ -26,8 +19,8 @@ let scope: string | undefined;
 export function ownScope(): string {
   if (process.platform !== 'linux') return '';
   return (scope ??= [
-    orEmpty(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
-    orEmpty(() => readlinkSync('/proc/self/ns/net')),
-    orEmpty(() => readlinkSync('/proc/self/ns/pid')),
+    orElse('', () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
+    orElse('', () => readlinkSync('/proc/self/ns/net')),
+    orElse('', () => readlinkSync('/proc/self/ns/pid')),
   ].join(' '));
 }

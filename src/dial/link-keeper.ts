@@ -2,6 +2,7 @@ import { formatDuration } from '../model/duration.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
 import { describeFirstHop, describeRoute, type Route, type RouteObserver } from '../model/route.ts';
 import { Backoff } from '../net/backoff.ts';
+import type { Cancellation } from '../net/cancellation.ts';
 import { abortable, withDeadline } from '../net/deadline.ts';
 import { CachedFailure, FIRST_CACHE_MS } from './cached-failure.ts';
 import type { Dialer } from './leg.ts';
@@ -77,7 +78,7 @@ export class LinkKeeper {
   }
 
   /** Rejects with a problem that cannot improve, or with the signal's reason. */
-  async link(signal: AbortSignal): Promise<PathLink> {
+  async link(signal: Cancellation): Promise<PathLink> {
     const state = this.#state;
     if (state.name === 'connected') return state.link;
     const cached = this.#cachedFailure.current;

@@ -151,7 +151,7 @@ export class Session {
     let problem: Problem | undefined;
     try {
       for (;;) {
-        link = this.#keeper.currentLink ?? (await this.#keeper.link(limit.signal));
+        link = await this.#keeper.link(limit);
         try {
           return await request.send(link, limit);
         } catch (error) {
@@ -162,7 +162,7 @@ export class Session {
           if (problem.code !== 'connection-lost' && !request.worthRepeating?.(problem)) throw error;
           this.#refusal = problem;
         }
-        await backoff.pause(limit.signal);
+        await backoff.pause(limit);
         link = undefined;
       }
     } catch (error) {

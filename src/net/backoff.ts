@@ -1,3 +1,4 @@
+import type { Cancellation } from './cancellation.ts';
 import { pause } from './deadline.ts';
 
 /** Pauses that double up to a ceiling, with jitter so that parallel runs do not retry in step. */
@@ -17,7 +18,7 @@ export class Backoff {
   }
 
   /** Rejects with the signal's reason. */
-  pause(signal: AbortSignal): Promise<void> {
+  pause(signal: Cancellation): Promise<void> {
     return pause(this.next(), signal);
   }
 }

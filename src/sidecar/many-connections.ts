@@ -1,5 +1,5 @@
-import { isSea } from 'node:sea';
 import { errnoOf } from '../model/problem.ts';
+import { setV8Flags } from '../system/v8-flags.ts';
 
 // V8 would give the code of a connection to its quick compiler after about 400 connections, and to its best one only
 // after ten thousand. These flags take it straight to the best.
@@ -11,9 +11,7 @@ let connections = 0;
 
 /** Tunes V8 once a sidecar has had many connections. */
 export function noteConnection(): void {
-  // V8's flags differ between versions, and only the native executable knows its own.
-  if (++connections !== MANY || !isSea()) return;
-  for (const flag of FLAGS) process.getBuiltinModule('node:v8').setFlagsFromString(flag);
+  if (++connections !== MANY || !setV8Flags(FLAGS)) return;
   // Node writes out a stack for each connection that its peer resets, which shows only Node's own code.
   const writeStack = Error.prepareStackTrace.bind(Error);
   Error.prepareStackTrace = (error, calls): unknown =>

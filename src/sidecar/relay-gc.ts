@@ -1,4 +1,4 @@
-import { isSea } from 'node:sea';
+import { setV8Flags } from '../system/v8-flags.ts';
 
 // Each packet leaves buffers behind, outside a heap that is small. Left alone, V8 lets tens of megabytes of
 // them pile up and then collects the whole heap, several times a second.
@@ -24,12 +24,10 @@ export function noteRelayed(bytes: number): void {
   uncollected += Math.max(bytes, SMALLEST_CHUNK);
   if (uncollected < BYTES_PER_COLLECTION) return;
   uncollected = 0;
-  // V8's flags differ between versions, and only the native executable knows its own.
-  if (isSea()) (collect ??= tuneCollector())({ type: 'minor' });
+  (collect ??= tuneCollector())({ type: 'minor' });
 }
 
-/** On the command line, these flags would void Node's code caches and slow every start. */
 function tuneCollector(): Collect {
-  for (const flag of FLAGS) process.getBuiltinModule('node:v8').setFlagsFromString(flag);
+  if (!setV8Flags(FLAGS)) return () => undefined;
   return process.getBuiltinModule('node:vm').runInNewContext('gc') as Collect;
 }

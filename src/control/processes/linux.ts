@@ -1,12 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { orElse } from '../../system/proc.ts';
 import type { ProcessFacts, ProcessTable } from './table.ts';
 
 function readProc(pid: number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
-    return '';
-  }
+  return orElse('', () => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
 }
 
 /** Empty if there is no such process. */

@@ -3,6 +3,7 @@ import type { Leg, LegContext } from '../../dial/leg.ts';
 import type { Link, Stream } from '../../dial/link.ts';
 import { formatTarget, type Target } from '../../model/address.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
+import { withDeadline } from '../../net/deadline.ts';
 import { ApiServer } from './api.ts';
 import { Credentials } from './credentials.ts';
 import { Forwarder, type Purpose } from './forwarder.ts';
@@ -70,10 +71,9 @@ export class KubernetesLeg implements Leg {
         return stream;
       });
     const redial = (target: Target, limitMs: number, signal: AbortSignal): Promise<PortForward> =>
-      Attempt.run(signal, { limitMs }, (attempt) => {
-        const timer = setTimeout(() => attempt.timeOut(), limitMs);
-        return connect(target, attempt, 'redial').finally(() => clearTimeout(timer));
-      });
+      withDeadline({ timeoutMs: limitMs, signal }, (limit) =>
+        Attempt.run(limit, { limitMs }, (attempt) => connect(target, attempt, 'redial')),
+      );
 
     return {
       name: this.#spec.name,

@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { parseStat } from '../../control/processes/linux.ts';
+import { readdirSync } from 'node:fs';
+import { parseStat, readStat } from '../../control/processes/linux.ts';
 import type { Owner } from '../../model/lease.ts';
-import { descriptorsOf, isSocketAt, orElse } from '../../system/proc.ts';
+import { descriptorsOf, isSocketAt } from '../../system/proc.ts';
 
 const MOST_REMEMBERED = 16;
 /** Ends a walk that PIDs, reused while it runs, have turned into a loop. */
@@ -27,7 +27,7 @@ export function isHeldByRun(inode: string, owners: readonly Owner[]): boolean {
   const descends = (pid: number, generation = 0): boolean => {
     let verdict = verdicts.get(pid);
     if (verdict !== undefined) return verdict;
-    const facts = parseStat(orElse('', () => readFileSync(`/proc/${pid}/stat`, 'utf8')));
+    const facts = parseStat(readStat(pid));
     verdict =
       facts !== undefined &&
       generation < MOST_GENERATIONS &&

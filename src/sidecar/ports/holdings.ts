@@ -117,7 +117,7 @@ export class Holdings {
     for (const tunnel of affected) {
       const ended = tunnel.entries.filter(unwanted);
       tunnel.lastEntries = tunnel.entries;
-      tunnel.entries = tunnel.entries.filter((entry) => !ended.includes(entry));
+      tunnel.entries = tunnel.entries.filter((entry) => !unwanted(entry));
       for (const { id } of ended) {
         this.#rows.delete(id);
         this.#journal.set(LEDGER_KEYS.lease(id), null);
