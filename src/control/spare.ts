@@ -7,6 +7,8 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import type { Owner } from '../model/lease.ts';
 import { encodeMessage, readMessage } from './framing.ts';
+import { healthOf } from './health.ts';
+import { readLedgers } from './ledger.ts';
 import { runtimeFolder } from './runtime-folder.ts';
 import { listSidecars, LONGEST_SOCKET_PATH, newSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
 import { STRANGER_PATIENCE_MS } from './sidecars.ts';
@@ -47,6 +49,14 @@ function hasSpare(folder: string): boolean {
   return recent.length > 0;
 }
 
+/** A sidecar whose runs have all just ended is about to exit. One that lingers lists no run. */
+async function hasLastingSidecar(folder: string): Promise<boolean> {
+  if (listSidecars(folder).length === 0) return false;
+  return (await readLedgers(folder)).some(
+    ({ head: { runs } }) => runs.length === 0 || runs.some(({ owner }) => healthOf(owner) !== 'gone'),
+  );
+}
+
 /** Starts a spare if the run is likely to need a new sidecar later. It never rejects. */
 export async function startSpare(owner: Owner): Promise<void> {
   const { command } = owner;
@@ -56,7 +66,7 @@ export async function startSpare(owner: Owner): Promise<void> {
     const folder = runtimeFolder();
     const socket = socketOfSpare(folder, owner);
     // A running sidecar may serve this run too, and runs in parallel have no processor to spare.
-    if (socket === undefined || hasSpare(folder) || listSidecars(folder).length > 0) return;
+    if (socket === undefined || hasSpare(folder) || (await hasLastingSidecar(folder))) return;
     const { spawnSidecar } = await import('./start.ts');
     spawnSidecar([folder, SPARE, socket, String(owner.pid)], 'ignore').on('error', () => undefined);
   } catch {

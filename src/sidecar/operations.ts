@@ -16,8 +16,7 @@ function handlersOf(sidecar: Sidecar, logFile: string, leave: (reason: string) =
   return {
     attach({ owner, route, version }) {
       const serves = version === VERSION && JSON.stringify(route) === JSON.stringify(sidecar.route);
-      if (serves) sidecar.admit(owner);
-      return serves;
+      return serves && sidecar.welcome(owner);
     },
     open: (request, signal) => sidecar.open(request, signal),
     share: (request) => sidecar.share(request),

@@ -42,8 +42,8 @@ async function serve(files: SidecarFiles, log: Log): Promise<void> {
   const answer: Answer = async (envelope, signal) => {
     if (isLeaving()) return undefined;
     const reply = await operations.answer(envelope, signal);
-    // An open that the exit cut short is repeated with a new sidecar.
-    return envelope.operation === 'open' && isLeaving() ? undefined : reply;
+    // What the exit cut short is repeated with a new sidecar.
+    return ['attach', 'open'].includes(envelope.operation) && isLeaving() ? undefined : reply;
   };
   let control = await listenForControl(files.socket, answer);
   process.once('exit', () => removeSidecarFiles(files));

@@ -67,6 +67,14 @@ export class Sidecar {
     this.reporter = new Reporter(this.runs, this.ports.holdings, log);
   }
 
+  /** Whether it takes the run. A login ends with its last run, also if that has only just ended, unseen. */
+  async welcome(owner: Owner): Promise<boolean> {
+    if (!this.runs.find(owner)) await this.runs.reap();
+    if (this.runs.all.length === 0 && !this.route?.lingerMs) return false;
+    this.admit(owner);
+    return true;
+  }
+
   admit(owner: Owner): Run {
     const isNew = !this.runs.find(owner);
     const run = this.runs.admit(owner);

@@ -4,6 +4,7 @@ import { signalAll } from '../../support/processes.ts';
 import {
   createWorkspace,
   exchange,
+  holdAtPrompt,
   procFile,
   providerBlock,
   startEchoTarget,
@@ -85,4 +86,22 @@ test.each(['SIGKILL', 'SIGSTOP'] as const)('the tunnel opens after the spare got
   expect(workspace.sidecarPids()).not.toContain(spare);
   expect(String(await exchange(port, 'hello'))).toBe('hello');
   await approve();
+});
+
+test("a run gets a spare while the last run's sidecar has yet to exit", async () => {
+  const tunnel = `${providerBlock(sshd.settings)}
+    resource "jumphost_ssh" "echo" { port = ${echo.port} }
+  `;
+  const workspace = await createWorkspace(tunnel);
+  const last = await holdAtPrompt(workspace);
+  signalAll(workspace.sidecarPids(), 'SIGSTOP');
+  await last.decline();
+  await workspace.write(`${gate.block({})}
+    data "jumphost_ssh" "echo" { port = data.http.gate.status_code }
+  `);
+
+  await gate.reached(workspace.spawn(['plan']));
+
+  await waitFor('the spare to listen', () => workspace.runtimeFiles('.spare').length > 0);
+  expect(workspace.runtimeFiles('.spare')).toHaveLength(1);
 });
