@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Owner } from '../model/lease.ts';
+import { isSameOwner, type Owner } from '../model/lease.ts';
+import type { Table } from '../model/ports/table.ts';
 import { firstChoiceTaken, portHeld, type Refusal } from '../model/ports/wording.ts';
 import { JumphostError, type Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
@@ -79,6 +80,11 @@ export async function openTunnel(
     }
     await sleep(PORT_RETRY_MS, undefined, { signal: options.signal });
   }
+}
+
+export async function leasesOfRun(owner: Owner): Promise<Table> {
+  const ledgers = await readLedgers(runtimeFolder());
+  return ledgers.flatMap(({ rows }) => rows.filter(({ lease }) => isSameOwner(lease.owner, owner)));
 }
 
 /** A block's id does not name its route, so the ledgers say whom to ask. */

@@ -119,6 +119,17 @@ export function portDisputed([one, other]: readonly [Row, Row]): Problem {
   };
 }
 
+export function portNotHandedOver(replaced: Row): Problem {
+  return {
+    code: 'leads-nowhere',
+    stage: 'listen',
+    cause:
+      `The tunnel ${describeTunnel(replaced)} is being replaced, and keeps that port until every resource that could ` +
+      'be its replacement has asked for it. Meanwhile dependents wait, and may fail with "connection reset".',
+    remedy: 'If one fails, give the replacement another `local_port`, and apply again.',
+  };
+}
+
 export const PORT_RESERVED: Problem = {
   code: 'leads-nowhere',
   stage: 'forward',

@@ -4,10 +4,10 @@ import type { ProviderContext } from '../context.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { newBlockId, open, release } from '../open.ts';
 import { clusterForSavedPlan } from '../resume/cluster.ts';
+import { handPortOver } from '../resume/hand-over.ts';
 import { decodePrivateData, encodePrivateData } from '../resume/private-data.ts';
 import { machineForSavedPlan } from '../resume/machine.ts';
 import { recordFor } from '../resume/record.ts';
-import { predecessorAmong } from '../resume/succession.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 import { planCreation, planUpdate } from './resource-plan.ts';
@@ -76,10 +76,7 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
         { ...options, form: 'resource', origin: 'configuration', until: 'usable' },
         call,
       );
-      // With create_before_destroy the old resource is deleted only after the new dependents have used the port.
-      const changes = prior ? [] : ((await context.savedPlan())?.changes ?? []);
-      const predecessor = predecessorAmong(changes, tunnel);
-      if (predecessor !== undefined) await release(context, predecessor, 'replaced', call);
+      await handPortOver(context, { id, port }, call);
       return {
         values: withOutputs(kind, config, port, id),
         private: encodePrivateData({ record: recordFor(bastion) }),

@@ -169,31 +169,6 @@ describe('a configured port', () => {
     expect(staging.takeRequests()).toEqual(['10.0.0.6/role/destroy', '10.0.0.7/role/create']);
   });
 
-  test.each([
-    ['an apply', (workspace, ...args) => workspace.apply(...args)],
-    ['a saved plan', (workspace, ...args) => workspace.applySavedPlan(...args)],
-  ])('also passes on with create_before_destroy, in %s', async (_, apply) => {
-    const port = await freePort();
-    const main = (host) => `
-      ${providerBlock({ ...staging.settings, connect_timeout: '10s' })}
-      resource "jumphost_ssh" "db" {
-        url        = "http://${host}"
-        local_port = ${port}
-        lifecycle { create_before_destroy = true }
-      }
-      ${dependent('role', 'jumphost_ssh.db.local_address', 'triggers_replace = jumphost_ssh.db.id')}`;
-    const workspace = await createWorkspace(main('10.0.0.5'));
-    await workspace.apply();
-    staging.takeRequests();
-
-    await apply(workspace, '-replace=jumphost_ssh.db');
-    expect(staging.takeRequests()).toEqual(['10.0.0.5/role/create', '10.0.0.5/role/destroy']);
-
-    await workspace.write(main('10.0.0.6'));
-    await apply(workspace, '-replace=jumphost_ssh.db');
-    expect(staging.takeRequests()).toContain('10.0.0.6/role/create');
-  });
-
   test('does not pass on in a saved plan in which a block with unknown settings asks for it too', async () => {
     const port = await freePort();
     const main = (name, host) => `

@@ -1,7 +1,8 @@
 import { decodePrivateData, encodePrivateData } from '../../../src/provider/resume/private-data.ts';
 import {
+  countAskingFor,
   creationsWithKey,
-  predecessorAmong,
+  predecessorsAt,
   successorAmong,
 } from '../../../src/provider/resume/succession.ts';
 import { Machine } from './machine.ts';
@@ -45,12 +46,19 @@ test("a block with the successor's key and no port of its own is not given the s
   expect(creationsWithKey([successor, { planned }], KEY)).toEqual([{ planned }]);
 });
 
-test('a new tunnel takes over before the deletion only from the one resource that it must be replacing', () => {
-  const onAnotherPort = { ...planned, request: { listenPort: PORT + 1 } };
-  expect(predecessorAmong([successor, { planned: onAnotherPort }], planned)).toBe('old');
+test('the resources that give a port up are those whose replacements configure it', () => {
+  const elsewhere = { succeedsId: 'elsewhere', unsettledPort: PORT + 1 };
+  const changes = [successor, { succeedsId: 'its twin', unsettledPort: PORT }, { planned }, elsewhere];
+  expect(predecessorsAt(changes, PORT)).toEqual(['old', 'its twin']);
+});
 
-  expect(predecessorAmong([successor], onAnotherPort)).toBeUndefined();
-  expect(predecessorAmong([successor], { ...planned, key: 'another' })).toBeUndefined();
-  expect(predecessorAmong([successor, { succeedsId: 'its twin', planned }], planned)).toBeUndefined();
-  expect(predecessorAmong([successor, { unsettledPort: PORT }], planned)).toBeUndefined();
+test.each([
+  ['another port', { action: 'create', unsettledPort: PORT + 1 }, 1],
+  ['no port', { action: 'create' }, 1],
+  ['that port and no change', { action: 'none', planned }, 1],
+  ['that port', { action: 'update', planned }, 2],
+  ['that port and unknown settings', { action: 'create', unsettledPort: PORT }, 2],
+  ['an unknown port', { action: 'create', unsettledPort: 'any' }, 2],
+])('the blocks that may ask for the port of a replacement, beside one with %s', (_, other, count) => {
+  expect(countAskingFor([{ ...successor, action: 'replace' }, other], PORT)).toBe(count);
 });
