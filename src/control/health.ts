@@ -1,16 +1,14 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import type { Health } from '../model/ports/table.ts';
-import { orElse } from '../system/proc.ts';
-import { parseStat, readStat } from './processes/linux.ts';
+import { orElse, statOf } from '../system/proc.ts';
 import { isAlive, type ProcessIdentity } from './processes/processes.ts';
 
 /** As much as the system tells at once. Only Linux shows a stopped process, a zombie or a reused PID that way. */
 export function healthOf({ pid, startedAt }: ProcessIdentity): Health {
-  const stat = process.platform === 'linux' ? readStat(pid) : '';
-  const facts = parseStat(stat);
+  const facts = process.platform === 'linux' ? statOf(pid) : undefined;
   if (!facts) return isAlive(pid) ? 'running' : 'gone';
   if (facts.zombie || (startedAt !== '' && facts.startedAt !== startedAt)) return 'gone';
-  return stat.startsWith('T', stat.lastIndexOf(')') + 2) ? 'stopped' : 'running';
+  return facts.stopped ? 'stopped' : 'running';
 }
 
 let scope: string | undefined;

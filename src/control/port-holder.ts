@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { descriptorsOf, isSocketAt, orElse } from '../system/proc.ts';
+import { descriptorsOf, isSocketAt, orElse, readProc } from '../system/proc.ts';
 
 const LISTENING = '0A';
 
@@ -27,6 +27,6 @@ export function describePortHolder(port: number): string {
     (entry) => /^\d+$/.test(entry) && hasSocket(Number(entry), socket.inode),
   );
   if (pid === undefined) return `a process of the user with UID ${socket.uid}`;
-  const name = orElse('', () => readFileSync(`/proc/${pid}/comm`, 'utf8')).trim();
+  const name = readProc(Number(pid), 'comm').trim();
   return `the program ${JSON.stringify(name)} (PID ${pid})`;
 }

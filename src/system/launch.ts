@@ -1,7 +1,7 @@
 import type { SpawnOptionsWithoutStdio } from 'node:child_process';
-import { statSync } from 'node:fs';
 import { win32 } from 'node:path';
 import type { Command } from '../model/route.ts';
+import { isFile } from './paths.ts';
 
 /** The arguments of `spawn`. */
 export interface Launch {
@@ -22,16 +22,7 @@ const BATCH_FILE = /\.(bat|cmd)[. ]*$/i;
 const RUNNABLE = /\.(bat|cmd|com|exe)$/i;
 const LINE_VARIABLE = 'JUMPHOST_BATCH_LINE';
 
-const THIS_SYSTEM: LaunchSystem = {
-  platform: process.platform,
-  isFile(path) {
-    try {
-      return statSync(path).isFile();
-    } catch {
-      return false;
-    }
-  },
-};
+const THIS_SYSTEM: LaunchSystem = { platform: process.platform, isFile };
 
 /** How to start one of the user's programs. On Windows that may be a batch file, as `gcloud` and `az` are. */
 export function launchOf(

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { posix, win32, type PlatformPath } from 'node:path';
 import { checkPath } from '../model/checks.ts';
 import type { SettingPath } from '../model/problem.ts';
@@ -7,6 +7,14 @@ import { variable, type Machine } from './machine.ts';
 
 export function pathsOf(machine: Machine): PlatformPath {
   return machine.platform === 'win32' ? win32 : posix;
+}
+
+export function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }
 
 /** Splits off a leading `~` or `~user`. Undefined if that user has no home folder. */

@@ -1,4 +1,11 @@
-import { readdirSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+
+export interface ProcessStat {
+  readonly startedAt: string;
+  readonly parentPid: number;
+  readonly zombie: boolean;
+  readonly stopped: boolean;
+}
 
 /** Processes end and deny access at any moment of a search through /proc. */
 export function orElse<T>(fallback: T, read: () => T): T {
@@ -7,6 +14,32 @@ export function orElse<T>(fallback: T, read: () => T): T {
   } catch {
     return fallback;
   }
+}
+
+/** Empty if there is no such process. */
+export function readProc(pid: number, file: string): string {
+  return orElse('', () => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
+}
+
+export function parseStat(stat: string): ProcessStat | undefined {
+  // The name, in parentheses, may itself hold spaces and parentheses. proc(5) counts the state as field 3.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const [state, parentPid] = fields;
+  const startedAt = fields[22 - 3];
+  if (startedAt === undefined) return undefined;
+  return {
+    startedAt,
+    parentPid: Number(parentPid),
+    zombie: state === 'Z' || state === 'X',
+    stopped: state === 'T',
+  };
+}
+
+/** Undefined if there is no such process, or no /proc. */
+export function statOf(pid: number): ProcessStat | undefined {
+  // qemu, with which Docker runs another processor's images, makes up a process's own stat. Its start time then
+  // differs from the one that others see, and they would take the process for ended. The thread's file is real.
+  return parseStat(readProc(pid, pid === process.pid ? `task/${pid}/stat` : 'stat'));
 }
 
 export function descriptorsOf(pid: number): number[] {

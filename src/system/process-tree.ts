@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { win32 } from 'node:path';
+import { orElse, readProc, statOf } from './proc.ts';
 
 /** A program that was started as the leader of its own process group, and all that it started. */
 export class ProcessTree {
@@ -20,12 +21,12 @@ export class ProcessTree {
     if (leaderRuns) this.#noteChildrenOf(this.#leader);
     send(-this.#leader, name);
     // Programs such as `timeout` and `setsid` leave the group.
-    for (const [pid, started] of this.#descendants) if (startTimeOf(pid) === started) send(pid, name);
+    for (const [pid, started] of this.#descendants) if (statOf(pid)?.startedAt === started) send(pid, name);
   }
 
   #noteChildrenOf(parent: number): void {
     for (const pid of childrenOf(parent)) {
-      const started = startTimeOf(pid);
+      const started = statOf(pid)?.startedAt;
       if (started !== undefined) this.#descendants.set(pid, started);
       this.#noteChildrenOf(pid);
     }
@@ -42,22 +43,9 @@ function send(pid: number, name: NodeJS.Signals): void {
 
 /** Empty where there is no /proc, as on macOS. */
 function childrenOf(pid: number): number[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`)
-      .flatMap((thread) => readFileSync(`/proc/${pid}/task/${thread}/children`, 'latin1').match(/\d+/g) ?? [])
-      .map(Number);
-  } catch {
-    return [];
-  }
-}
-
-function startTimeOf(pid: number): string | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    return stat.slice(stat.lastIndexOf(')') + 2).split(' ')[19];
-  } catch {
-    return undefined;
-  }
+  return orElse([], () => readdirSync(`/proc/${pid}/task`))
+    .flatMap((thread) => readProc(pid, `task/${thread}/children`).match(/\d+/g) ?? [])
+    .map(Number);
 }
 
 function killOnWindows(pid: number): void {

@@ -1,18 +1,10 @@
-import { statSync } from 'node:fs';
+import { isFile } from '../../system/paths.ts';
 import type { ProcessFacts, ProcessTable } from './table.ts';
 import { query } from './query.ts';
 
 const PS_ROW = /^\s*(\d+)\s+(\S+)\s+(\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4})\s+(.*)$/;
 const TAKE_OPERANDS = new Set(['apply', 'import', 'show']);
 const TAKE_ONLY_FLAGS = new Set(['plan', 'destroy', 'refresh', 'test', 'validate']);
-
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
 
 /** Starts a new argument at each flag; other words continue the argument before them. */
 function groupByFlags(words: readonly string[]): string[] {

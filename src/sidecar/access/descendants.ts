@@ -1,7 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { parseStat, readStat } from '../../control/processes/linux.ts';
 import type { Owner } from '../../model/lease.ts';
-import { descriptorsOf, isSocketAt } from '../../system/proc.ts';
+import { descriptorsOf, isSocketAt, statOf } from '../../system/proc.ts';
 
 const MOST_REMEMBERED = 16;
 /** Ends a walk that PIDs, reused while it runs, have turned into a loop. */
@@ -27,7 +26,7 @@ export function isHeldByRun(inode: string, owners: readonly Owner[]): boolean {
   const descends = (pid: number, generation = 0): boolean => {
     let verdict = verdicts.get(pid);
     if (verdict !== undefined) return verdict;
-    const facts = parseStat(readStat(pid));
+    const facts = statOf(pid);
     verdict =
       facts !== undefined &&
       generation < MOST_GENERATIONS &&

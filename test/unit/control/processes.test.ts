@@ -1,8 +1,8 @@
-import { parseStat } from '../../../src/control/processes/linux.ts';
 import { parsePsRow } from '../../../src/control/processes/macos.ts';
 import { identify, isStillRunning } from '../../../src/control/processes/processes.ts';
 import { parseProcessReport, splitWindowsArguments } from '../../../src/control/processes/windows.ts';
 import { parseTerraformCommand } from '../../../src/provider/terraform-command.ts';
+import { parseStat } from '../../../src/system/proc.ts';
 
 // The macOS and Windows samples are written from the tools' documented formats, not captured there.
 
@@ -14,7 +14,7 @@ test('a process is the same only with the same start time', async () => {
 
 test('Linux: a name with spaces and parentheses does not shift the fields', () => {
   const stat = '42 (terra) R (form) Z 7 42 42 0 -1 4194560 1 0 0 0 1 1 0 0 20 0 9 0 123456 1000 10 0\n';
-  expect(parseStat(stat)).toEqual({ parentPid: 7, startedAt: '123456', zombie: true });
+  expect(parseStat(stat)).toEqual({ parentPid: 7, startedAt: '123456', zombie: true, stopped: false });
   expect(parseStat('')).toBeUndefined();
 });
 
