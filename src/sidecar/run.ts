@@ -18,7 +18,7 @@ import { waitAsSpare } from './spare.ts';
 
 /** The plugin that starts a sidecar attaches at once, unless it was killed. */
 const FIRST_ATTACH_MS = 10_000;
-const FILE_WATCH_MS = 250;
+const WATCH_MS = 500;
 const FAREWELL_MS = { tunnels: 3000, replies: 100 };
 
 async function serve(files: SidecarFiles, log: Log): Promise<void> {
@@ -67,17 +67,15 @@ async function serve(files: SidecarFiles, log: Log): Promise<void> {
     writePidFile(files, identity);
     log('Its files were deleted, and are back');
   };
-  const watchFiles = (): void => {
+  // One timer serves both, since waking up is most of what an idle sidecar costs.
+  let restoring: Promise<unknown> | undefined;
+  setInterval(() => {
+    void operations.sidecar?.runs.reap();
     // A folder that cannot be made now is tried again.
-    setTimeout(
-      () =>
-        void restoreFiles()
-          .catch(() => undefined)
-          .finally(watchFiles),
-      FILE_WATCH_MS,
-    );
-  };
-  watchFiles();
+    restoring ??= restoreFiles()
+      .catch(() => undefined)
+      .finally(() => (restoring = undefined));
+  }, WATCH_MS);
 
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => leave(`it got ${signal}`));
   setTimeout(() => {

@@ -2,8 +2,6 @@ import { isAlive, isStillRunning, processTable } from '../control/processes/proc
 import { isSameOwner, type Owner } from '../model/lease.ts';
 import { Warnings } from './warnings.ts';
 
-const WATCH_MS = 500;
-
 export interface Run {
   readonly owner: Owner;
   /** An ephemeral tunnel was closed, and the run's next phase will open it again. */
@@ -18,14 +16,13 @@ export interface Run {
   checkedAt: number;
 }
 
-/** The Terraform processes that this sidecar serves. It watches for their end, however that comes. */
+/** The Terraform processes that this sidecar serves. `reap` finds those that have ended, however they did. */
 export class Runs {
   readonly #runs = new Set<Run>();
   readonly #onEnded: (owner: Owner) => void;
 
   constructor(onEnded: (owner: Owner) => void) {
     this.#onEnded = onEnded;
-    setInterval(() => void this.reap(), WATCH_MS).unref();
   }
 
   get all(): Run[] {
