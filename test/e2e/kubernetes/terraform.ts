@@ -19,6 +19,7 @@ import {
 } from '../../support/index.ts';
 import { sidecarLog } from '../../support/held-tunnels.ts';
 import { startNamed, whoAnswersAt } from './helpers.ts';
+import { workspaceOfRelease } from './released-root.ts';
 
 /** Fetches a path when it is created, which it is again whenever `var.round` changes. */
 const fetches = (name, address) => `
@@ -103,6 +104,18 @@ export function terraformTests(shared) {
       expect(apply.text).not.toContain('Warning');
       expect(workspace.state()).not.toContain(cluster.api.token);
       await workspace.nothingLeft();
+    },
+  );
+
+  test.each(['terraform-1.5.7', 'terraform-1.15.5', 'opentofu-1.11.5'])(
+    'the state that version 0.2.0 wrote on %s plans no change to a port or an id, and its tunnels work',
+    async (core) => {
+      const workspace = await workspaceOfRelease({ cluster, web }, core);
+      const state = readFileSync(join(ROOT, 'test', 'fixtures', `state-0.2.0-${core}.json`), 'utf8');
+      await workspace.write({ 'terraform.tfstate': state });
+
+      expect((await workspace.plan()).empty).toBe(true);
+      expect(web.requests.sort()).toEqual(['/0', '/1', '/2']);
     },
   );
 
