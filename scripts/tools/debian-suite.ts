@@ -13,6 +13,16 @@ export interface DebianPackages {
 
 const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
+function explainDroppedVersion(error: unknown): never {
+  const [, version, name] = /Version '(.+)' for '(.+)' was not found/.exec(String(error)) ?? [];
+  if (name === undefined) throw error;
+  throw new Error(
+    `Debian's mirror no longer has ${name} ${version}. Raise the pinned version, as docs/guides/releasing.md says, ` +
+      'or set DEBIAN_MIRROR to a snapshot of the archive that has it.',
+    { cause: error },
+  );
+}
+
 /** Unpacks packages into the folder `name` of .tools, lets `finish` adapt them, and returns that folder. */
 export function debianPackages(
   name: string,
@@ -21,7 +31,7 @@ export function debianPackages(
 ): Promise<string> {
   return installOnce(name, async (folder) => {
     await withApt(wanted, 'deb', async (aptGet, downloads) => {
-      await aptGet('download', ...wanted.packages);
+      await aptGet('download', ...wanted.packages).catch(explainDroppedVersion);
       for (const file of await readdir(downloads)) {
         await execute('dpkg-deb', ['--extract', join(downloads, file), folder]);
       }
