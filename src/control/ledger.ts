@@ -114,3 +114,7 @@ export async function readLedgers(folder: string, except?: string): Promise<Ledg
 export function runIn({ head }: Ledger, owner: Owner): LedgerHead['runs'][number] | undefined {
   return head.runs.find((run) => isSameOwner(run.owner, owner));
 }
+
+export function rowsOfRun({ rows }: Ledger, owner: Owner): LedgerRow[] {
+  return rows.filter(({ lease }) => isSameOwner(lease.owner, owner));
+}

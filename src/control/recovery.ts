@@ -1,11 +1,11 @@
 // A sidecar can be killed in the middle of a run. Its ledger then tells the run's next call what was lost.
-import { isSameOwner, type Owner } from '../model/lease.ts';
+import type { Owner } from '../model/lease.ts';
 import { destinationOf } from '../model/ports/destination.ts';
 import { describeTunnel } from '../model/ports/wording.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { appendToJournal } from './journal.ts';
-import { type Ledger, LEDGER_KEYS, type LedgerRow, readLedgers } from './ledger.ts';
+import { type Ledger, LEDGER_KEYS, type LedgerRow, readLedgers, rowsOfRun } from './ledger.ts';
 import type { AskOptions } from './sidecars.ts';
 import { openTunnel } from './tunnels.ts';
 
@@ -93,7 +93,7 @@ export async function recoverTunnels(
 ): Promise<void> {
   for (const ledger of ledgers) {
     if (ledger.health !== 'gone') continue;
-    const rows = ledger.rows.filter(({ lease }) => isSameOwner(lease.owner, owner));
+    const rows = rowsOfRun(ledger, owner);
     if (rows.length === 0) continue;
     const { destination } = ledger.head;
     const isFirst = await isFirstToReport(ledger, owner);

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isSameOwner, type Owner } from '../model/lease.ts';
+import type { Owner } from '../model/lease.ts';
 import type { Table } from '../model/ports/table.ts';
 import { firstChoiceTaken, portHeld, type Refusal } from '../model/ports/wording.ts';
 import { JumphostError, type Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { attach } from './attach.ts';
-import { type Ledger, readLedgers, runIn } from './ledger.ts';
+import { type Ledger, readLedgers, rowsOfRun, runIn } from './ledger.ts';
 import type { OpenRequest, OpenResult, ReleaseMode } from './messages.ts';
 import { describePortHolder } from './port-holder.ts';
 import { runtimeFolder } from './runtime-folder.ts';
@@ -84,7 +84,7 @@ export async function openTunnel(
 
 export async function leasesOfRun(owner: Owner): Promise<Table> {
   const ledgers = await readLedgers(runtimeFolder());
-  return ledgers.flatMap(({ rows }) => rows.filter(({ lease }) => isSameOwner(lease.owner, owner)));
+  return ledgers.flatMap((ledger) => rowsOfRun(ledger, owner));
 }
 
 /** A block's id does not name its route, so the ledgers say whom to ask. */

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 export interface ProcessStat {
   readonly startedAt: string;
   readonly parentPid: number;
+  /** It has ended, and only waits for its parent to notice. */
   readonly zombie: boolean;
   readonly stopped: boolean;
 }

@@ -1,8 +1,6 @@
-export interface ProcessFacts {
-  readonly startedAt: string;
-  readonly parentPid: number;
-  /** It has ended, and only waits for its parent to notice. */
-  readonly zombie: boolean;
+import type { ProcessStat } from '../../system/proc.ts';
+
+export interface ProcessFacts extends Omit<ProcessStat, 'stopped'> {
   readonly argv: () => readonly string[];
 }
 

@@ -1,15 +1,16 @@
 // Terraform shows the errors of GetProviderSchema, and drops its warnings. These find another way out.
-import { closeSync, constants, fstatSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { isFirstOfRun, remind } from '../../control/trial.ts';
 import { type ProblemCode, TITLES } from '../../model/problem.ts';
 import type { Diagnostic } from '../../plugin/diagnostic.ts';
+import { readProc } from '../../system/proc.ts';
 import type { ProviderContext } from '../context.ts';
 
 const { O_APPEND, O_NOCTTY, O_NONBLOCK, O_WRONLY } = constants;
 
 /** Terraform would write over our words in a file that it does not append to. */
 function appends(pid: number): boolean {
-  const [, flags = '0'] = /^flags:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/fdinfo/2`, 'utf8')) ?? [];
+  const [, flags = '0'] = /^flags:\s*(\d+)/m.exec(readProc(pid, 'fdinfo/2')) ?? [];
   return (Number.parseInt(flags, 8) & O_APPEND) !== 0;
 }
 

@@ -7,14 +7,17 @@ function portOf({ planned, unsettledPort }: PrivateData): PrivateData['unsettled
   return planned?.request.listenPort ?? unsettledPort;
 }
 
+function mayBe(asked: PrivateData['unsettledPort'], port: PrivateData['unsettledPort']): boolean {
+  return asked !== undefined && (asked === 'any' || asked === port);
+}
+
 /** The change that replaces the resource with one that configures the same port, unless it has a rival. */
 export function successorAmong(changes: readonly PrivateData[], id: string): PrivateData | undefined {
   const successor = changes.find(({ succeedsId }) => succeedsId === id);
   if (!successor) return undefined;
   const port = portOf(successor);
   // The plan has compared the blocks that it knew. The others may lead anywhere.
-  const isRival = ({ unsettledPort }: PrivateData): boolean =>
-    unsettledPort !== undefined && (unsettledPort === 'any' || unsettledPort === port);
+  const isRival = ({ unsettledPort }: PrivateData): boolean => mayBe(unsettledPort, port);
   return changes.some((change) => change !== successor && isRival(change)) ? undefined : successor;
 }
 
@@ -25,8 +28,7 @@ export function predecessorsAt(changes: readonly PrivateData[], port: number): s
 
 /** How many blocks may ask for this port during the apply. Once that many have it, every replacement is among them. */
 export function countAskingFor(changes: readonly SavedChange[], port: number): number {
-  return changes.filter((change) => change.action !== 'none' && [port, 'any'].includes(portOf(change) ?? 0))
-    .length;
+  return changes.filter((change) => change.action !== 'none' && mayBe(portOf(change), port)).length;
 }
 
 /** Those whose planned port a block with this key and no port of its own may take. A successor configures its own. */
