@@ -28,7 +28,7 @@ const ROOT_OF_0_2 = `
 `;
 
 /** The ports in those states are fixed, so Terraform runs in a network of its own. */
-export async function workspaceOfRelease({ cluster, web }, core, executable?) {
+export async function workspaceOfRelease({ cluster, web }, core) {
   const sshd = await startSshd();
   const aws = await startAws({
     Instances: { [INSTANCE]: { Hosts: [cluster.api.hostname], Ports: { 22: sshd.port, 80: web.port } } },
@@ -44,7 +44,7 @@ export async function workspaceOfRelease({ cluster, web }, core, executable?) {
   };
   const workspace = await createWorkspace(
     { 'main.tf': ROOT_OF_0_2, kubeconfig },
-    { core, executable, env, providers: ['http'] },
+    { core, env, providers: ['http'] },
   );
   workspace.wrapper = await isolateExcept(Number(new URL(aws.tlsUrl).port));
   return workspace;

@@ -8,10 +8,10 @@ beforeAll(async () => {
 });
 
 /** Applies a root with a fixed port, and then configures a replacement to another target. */
-async function replacing({ count = 1, isKnown = true, more = () => '' } = {}) {
+async function replacing({ count = 1, isKnown = true, more = () => '', timeout = '10s' } = {}) {
   const first = await freePort();
   const main = (name, host, port = first) => `
-    ${providerBlock({ ...site.settings, connect_timeout: '3s' })}
+    ${providerBlock({ ...site.settings, connect_timeout: timeout })}
     resource "terraform_data" "host" { input = "${host}" }
     resource "jumphost_ssh" "db" {
       count      = ${count}
@@ -26,16 +26,19 @@ async function replacing({ count = 1, isKnown = true, more = () => '' } = {}) {
   site.takeRequests();
   await workspace.write(main('second', '10.0.0.6') + more(first));
   const move = async () => workspace.write(main('second', '10.0.0.6', await freePort()));
-  return { workspace, move, unchanged: main('first', '10.0.0.5') };
+  return { workspace, move, main };
 }
 
-test.each(['apply', 'applySavedPlan'])('a replacement to the same target works in %s', async (apply) => {
-  const { workspace, unchanged } = await replacing();
-  await workspace.write(unchanged);
+test.each(['apply', 'applySavedPlan'])('-replace passes the port on in %s', async (apply) => {
+  const { workspace, main } = await replacing();
 
+  await workspace.write(main('first', '10.0.0.5'));
   await workspace[apply]('-replace=jumphost_ssh.db[0]');
-
   expect(site.takeRequests()).toEqual(['10.0.0.5/role/create', '10.0.0.5/role/destroy']);
+
+  await workspace.write(main('first', '10.0.0.6'));
+  await workspace[apply]('-replace=jumphost_ssh.db[0]');
+  expect(site.takeRequests()).toContain('10.0.0.6/role/create');
 });
 
 describe('in a saved plan', () => {
@@ -59,7 +62,7 @@ describe('in a saved plan', () => {
         local_port = ${port}
         depends_on = [terraform_data.role]
       }`;
-    const { workspace, move } = await replacing({ more });
+    const { workspace, move } = await replacing({ more, timeout: '3s' });
     await workspace.plan('-out=plan');
 
     const { text } = await workspace.fail(['apply', 'plan']);

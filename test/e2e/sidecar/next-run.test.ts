@@ -26,11 +26,11 @@ async function planRightAfterAnotherRun(change, settings = {}) {
       count = ${count}
       port  = ${echo.port}
     }
-    output "ports" { value = data.jumphost_ssh.echo[*].local_port }
+    output "port" { value = one(data.jumphost_ssh.echo[*].local_port) }
   `;
   const workspace = await createWorkspace(text(1));
   await trust(workspace, sshd.hostKey);
-  const { terraform: last } = await holdAtPrompt(workspace);
+  const { terraform: last, port } = await holdAtPrompt(workspace);
   await workspace.write(gate.block({}) + text('data.http.gate.status_code == 200 ? 1 : 0'));
   const next = workspace.spawn(['plan', '-lock=false']);
   await gate.reached(next);
@@ -39,7 +39,7 @@ async function planRightAfterAnotherRun(change, settings = {}) {
   last.process.kill('SIGKILL');
   await last.finished;
   gate.open();
-  return { workspace, ...(await next.finished) };
+  return { workspace, lastPort: port(), ...(await next.finished) };
 }
 
 describe('a run that starts just as the last one ends', () => {
@@ -59,9 +59,10 @@ describe('a run that starts just as the last one ends', () => {
   });
 
   test('logs in by itself, and gets the same port', async () => {
-    const { workspace, code, text } = await planRightAfterAnotherRun(() => undefined);
+    const { workspace, lastPort, code, text } = await planRightAfterAnotherRun(() => undefined);
 
     expect({ code, text }).toEqual({ code: 0, text: expect.not.stringContaining('Warning') });
+    expect(text).toContain(`port = ${lastPort}`);
     expect(sshd.logins()).toBe(2);
     await workspace.nothingLeft();
   });
