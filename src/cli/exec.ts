@@ -20,8 +20,8 @@ export const exec: CliCommand = {
   details:
     "In the command's arguments, {host}, {port}, {address}, {url} and {tls_server_name} stand for\n" +
     'the first tunnel. Its environment has TUNNEL_HOST, TUNNEL_PORT and so on, then TUNNEL_2_HOST\n' +
-    "for the second. --socks sets ALL_PROXY and HTTPS_PROXY. The exit code is the command's, or\n" +
-    `125 if it was not run.\n\n${TUNNEL_HELP}`,
+    "for the second. --socks sets ALL_PROXY and HTTPS_PROXY. The exit code is the command's,\n" +
+    `125 if it was not run, or 1 if it succeeded and data that it sent was lost.\n\n${TUNNEL_HELP}`,
   operands: TUNNEL_OPERANDS,
   runsProgram: true,
   options: { ...TUNNEL_OPTIONS, ...ROUTE_OPTIONS },
@@ -32,14 +32,20 @@ export const exec: CliCommand = {
     checkPlaceholders(program, wanted);
     const { withTunnels } = await import('./tunnels/with-tunnels.ts');
     let outcome: Outcome | undefined;
+    let holder: OpenTunnels['holder'] | undefined;
     const code = await withTunnels('exec', wanted.tunnels, invocation, async (open) => {
+      holder = open.holder;
       outcome = await runWith(open, wanted, invocation);
       return outcome.code;
     });
     if (outcome?.failure) invocation.warn(`Error: The command ${program[0]} ${outcome.failure}.`);
     // A shell stops a script at Ctrl-C only if the program that it was waiting for died of the signal.
     if (outcome?.signal === 'SIGINT') process.kill(process.pid, outcome.signal);
-    return code;
+    if (code !== EXIT.ok || !holder?.hasLostBytes) return code;
+    invocation.warn(
+      `Error: The command ${program[0]} succeeded, but not all that it sent is known to have arrived.`,
+    );
+    return EXIT.failed;
   },
 };
 

@@ -87,23 +87,25 @@ export async function leasesOfRun(owner: Owner): Promise<Table> {
   return ledgers.flatMap((ledger) => rowsOfRun(ledger, owner));
 }
 
-/** A block's id does not name its route, so the ledgers say whom to ask. */
+/** A block's id does not name its route, so the ledgers say whom to ask. Resolves to whether all of them answered. */
 export async function releaseTunnel(
   release: { owner: Owner; blockId: string; mode: ReleaseMode },
   options: AskOptions,
-): Promise<void> {
+): Promise<boolean> {
   const holders = (await readLedgers(runtimeFolder())).filter(
     (ledger) =>
       ledger.health === 'running' &&
       runIn(ledger, release.owner) &&
       ledger.rows.some(({ lease }) => lease.blockId === release.blockId),
   );
-  await askAll(
+  const answers = await askAll(
     holders.map(({ files }) => files),
     'release',
     release,
-    options,
+    // A closing tunnel delivers for as long as that makes progress.
+    { workMs: Infinity, ...options },
   );
+  return answers.length === holders.length;
 }
 
 /** Passes to `options.warn` what went wrong in the run's sidecars since they were last asked. */

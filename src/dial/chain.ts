@@ -20,7 +20,7 @@ export class Chain implements Leg {
       }
       return joined(links, links.at(-1) ?? below);
     } catch (error) {
-      await closeFromTheTop(links);
+      await closeFromTheTop(links).catch(() => undefined);
       throw error;
     }
   }
@@ -30,9 +30,11 @@ export class Chain implements Leg {
   }
 }
 
-/** Each link says goodbye through those below it. */
+/** Each link says goodbye through those below it. Rejects as the first of them that does, once all are closed. */
 async function closeFromTheTop(links: readonly Link[]): Promise<void> {
-  for (const link of links.toReversed()) await link.close();
+  const failures: unknown[] = [];
+  for (const link of links.toReversed()) await link.close().catch((error: unknown) => failures.push(error));
+  if (failures.length > 0) throw failures[0];
 }
 
 function joined(links: readonly Link[], top: Link): PathLink {
@@ -43,7 +45,8 @@ function joined(links: readonly Link[], top: Link): PathLink {
     lose(problem);
     return (closed ??= closeFromTheTop(links));
   };
-  for (const link of links) void link.lost?.then(end);
+  // The streams of a lost link fail by themselves.
+  for (const link of links) link.lost?.then(end).catch(() => undefined);
 
   const cause = 'The connection was closed from this side.';
   return {

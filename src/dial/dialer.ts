@@ -11,6 +11,7 @@ import {
 } from '../model/route.ts';
 import { Attempt, type Progress } from './attempt.ts';
 import { Chain } from './chain.ts';
+import { withDelivery } from './delivery.ts';
 import { Failover } from './failover.ts';
 import type { Dialer, Leg, LegContext } from './leg.ts';
 import type { PathLink } from './link.ts';
@@ -105,7 +106,7 @@ export class RouteDialer implements Dialer {
       establish: (below, attempt) =>
         attempt.part({ hop, reword: atHop(hop) }, async (part) => {
           leg ??= await this.#factory.load(spec, this.#contextOf(hop));
-          return leg.establish(below, part);
+          return withDelivery(await leg.establish(below, part), this.#route.connectTimeoutMs);
         }),
       forgetFailures: () => leg?.forgetFailures?.(),
     };

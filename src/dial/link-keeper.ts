@@ -31,6 +31,9 @@ interface Outage {
 
 const TIMER_SLACK_MS = 50;
 
+/** Ends a dial that the machine slept through. Its connection may have died without a word. */
+const SUSPENDED = new DOMException('This machine was suspended.', 'AbortError');
+
 /** Holds at most one link to the bastion, and dials it when it is asked for. */
 export class LinkKeeper {
   readonly #route: Route;
@@ -127,7 +130,8 @@ export class LinkKeeper {
     const state = this.#state;
     this.#state = { name: 'idle' };
     this.#outage = undefined;
-    if (state.name === 'connected') await state.link.close();
+    if (state.name === 'connected')
+      await state.link.close().catch((error: unknown) => this.#observer.warn(problemOf(error)));
     if ('loop' in state) {
       state.loop.cancel.abort();
       await state.loop.outcome.catch(() => undefined);
@@ -154,6 +158,15 @@ export class LinkKeeper {
         return await this.#attempt(signal);
       } catch (error) {
         signal.throwIfAborted();
+        if (error === SUSPENDED && this.#waiters > 0) {
+          this.#observer.log('This machine was suspended. Dialling again.');
+          this.#outage = { since: performance.now(), lastTried: performance.now() };
+          continue;
+        }
+        if (error === SUSPENDED) {
+          [this.#state, this.#outage] = [{ name: 'idle' }, undefined];
+          throw error;
+        }
         const problem = problemOf(error);
         const refused = problem.code === 'login-refused';
         this.#noteFailure(problem);
@@ -172,7 +185,7 @@ export class LinkKeeper {
   }
 
   async #attempt(cancelled: AbortSignal): Promise<PathLink> {
-    const wait = { timeoutMs: this.#route.connectTimeoutMs, signal: cancelled };
+    const wait = { timeoutMs: this.#route.connectTimeoutMs, signal: cancelled, ifSuspended: SUSPENDED };
     this.#dialling = withDeadline(wait, ({ signal }) => this.#dialer.dial(signal));
     const link = await this.#dialling;
     if (cancelled.aborted) {
@@ -194,7 +207,7 @@ export class LinkKeeper {
       this.#state = { name: 'idle' };
       this.#hasLostLink = true;
       this.#observer.warn(problem);
-      await link.close();
+      await link.close().catch(() => undefined);
     });
   }
 

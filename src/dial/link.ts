@@ -3,8 +3,16 @@ import type { Address, Target } from '../model/address.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Attempt } from './attempt.ts';
 
-/** A byte stream that ends cleanly only if its peer ended it, and always emits `close`. */
+/**
+ * A byte stream that ends cleanly only if its peer ended it, and always emits `close`.
+ *
+ * At `finish`, its bytes and its end are with the transport, and `destroy()` loses none of them. Where the far end
+ * confirms them, `close` waits for that, and follows an error if they were lost. A `destroy()` before `end()`, or with an
+ * error, waits for nothing, and reaches the target as a reset where the protocol has one.
+ */
 export interface Stream extends Duplex {
+  /** Written bytes that the far end is known not to have taken. Set where that is more exact than `writableLength`. */
+  readonly undelivered?: number;
   /** Set where the stream knows more of its own failure than its user can, as a program's does. */
   readonly diagnosis?: {
     /** What it carries in place of the expected bytes is not to be quoted. */
@@ -52,7 +60,10 @@ export interface Link {
   readonly lost?: Promise<Problem>;
   /** Whether keepalive is about to give the link up, or has. */
   wentSilent?(): boolean;
-  /** Ends what the leg opened, and leaves the link below it to its owner. It may be called twice. */
+  /**
+   * Ends what the leg opened, and leaves the link below it to its owner. It may be called twice. The dialer makes it
+   * first deliver what the link's streams have taken, and reject with a `JumphostError` if bytes were lost.
+   */
   close(): Promise<void>;
 }
 

@@ -119,7 +119,7 @@ export class Session {
     this.#keeper.forgetFailure();
   }
 
-  /** Cancels all waits and ends the login. The next use dials again. */
+  /** Cancels all waits, delivers what the link has taken, and ends the login. A loss is a warning. The next use dials again. */
   async disconnect(): Promise<void> {
     for (const wait of this.#waits) wait.abort();
     const disconnected = this.#keeper.disconnect();

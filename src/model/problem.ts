@@ -40,6 +40,8 @@ export const TITLES = {
   'target-not-allowed': 'The target is not in the allow list',
   'bad-greeting': 'The proxy did not understand a client',
   'service-unreachable': 'Cannot reach the local service',
+  'connection-cut': 'A connection was broken off',
+  'bytes-lost': 'Data did not reach the target',
 
   'aws-credentials': 'Cannot get credentials for AWS',
   'aws-denied': 'AWS denied a permission',
@@ -66,6 +68,7 @@ export const TITLES = {
   'remote-listen-refused': 'The bastion refused to listen',
   'exposed-port': 'The tunnel is open to other machines',
   'access-refused': 'A connection to the tunnel was refused',
+  'callers-unknown': 'Cannot tell who connects to a port',
   'leads-nowhere': 'The port leads nowhere',
 
   'may-not-resume': 'A saved plan may not reopen this tunnel',
@@ -103,6 +106,8 @@ export interface Problem {
   readonly transient?: boolean;
   /** The host was reached, and nothing listens on the port. */
   readonly connectionRefused?: boolean;
+  /** Bytes that a client had written may not have arrived, and the client may not know. */
+  readonly lostBytes?: boolean;
 }
 
 export class JumphostError extends Error {

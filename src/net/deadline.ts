@@ -1,8 +1,17 @@
 import { type Cancellation, Canceller } from './cancellation.ts';
 
+/** A deadline looks at the clock this often. */
+const STEP_MS = 1000;
+/** A step that took this much longer was slept through. */
+const SUSPENSION_MS = 4000;
+/** Work that blocks the process looks like a suspension, and must not make a wait endless. */
+const MOST_FRESH_STARTS = 3;
+
 export interface Wait {
   readonly timeoutMs: number;
   readonly signal?: Cancellation;
+  /** The reason with which a suspension ends the wait. Without one, the wait starts afresh. */
+  readonly ifSuspended?: Error;
 }
 
 /** Settles as `work` does, or rejects with the signal's reason. The work itself goes on. */
@@ -23,15 +32,31 @@ export function isTimeout(error: unknown): boolean {
   return (error as Error | undefined)?.name === 'TimeoutError';
 }
 
-/** Gives `work` a canceller that aborts with the wait's signal, or with a timeout once its time is up. */
+/**
+ * Gives `work` a canceller that aborts with the wait's signal, or with a timeout once its time is up. Nobody else is
+ * to blame for time in which this process was suspended, so the wait gets all of its time again after that.
+ */
 export async function withDeadline<Result>(
-  { timeoutMs, signal }: Wait,
+  { timeoutMs, signal, ifSuspended }: Wait,
   work: (limit: Canceller) => Promise<Result>,
 ): Promise<Result> {
   signal?.throwIfAborted();
   const limit = new Canceller();
   const cancel = (): void => limit.abort(signal?.reason);
-  const timer = setTimeout(() => limit.abort(timeoutError()), timeoutMs);
+  let endsAt = performance.now() + timeoutMs;
+  let freshStarts = 0;
+  const startStep = (ms: number): NodeJS.Timeout => setTimeout(endStep, ms, Date.now() + ms);
+  // Only the wall clock goes on during sleep on every system.
+  const endStep = (dueAt: number): void => {
+    if (Date.now() - dueAt > SUSPENSION_MS && freshStarts++ < MOST_FRESH_STARTS) {
+      if (ifSuspended) limit.abort(ifSuspended);
+      endsAt = performance.now() + timeoutMs;
+    }
+    const leftMs = endsAt - performance.now();
+    if (leftMs < 1) limit.abort(timeoutError());
+    else timer = startStep(Math.min(leftMs, STEP_MS));
+  };
+  let timer = startStep(Math.min(timeoutMs, STEP_MS));
   signal?.addEventListener('abort', cancel);
   try {
     return await work(limit);

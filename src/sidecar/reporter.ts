@@ -12,14 +12,6 @@ import type { Runs } from './runs.ts';
 /** Warnings of a dial that went on, which are no route's last error. */
 const NOT_FAILURES: readonly ProblemCode[] = ['host-key-accepted', 'ssh-config-keyword'];
 
-const CLOSED_IN_USE: Problem = {
-  code: 'leads-nowhere',
-  stage: 'forward',
-  cause: 'The tunnel was closed or given another destination while the connection was in use.',
-  remedy:
-    'Let `jumphost_close` wait for the dependent with `depends_on`, or let the dependent refer to the tunnel.',
-};
-
 /** A flood of failures is passed to other sidecars no more often than this. */
 const TELL_AGAIN_MS = 1000;
 
@@ -68,8 +60,8 @@ export class Reporter {
     );
   }
 
-  cutOff(entries: readonly LedgerEntry[]): void {
-    this.#warnHolders(entries, CLOSED_IN_USE);
+  cutOff(entries: readonly LedgerEntry[], problem: Problem): void {
+    this.#warnHolders(entries, problem);
   }
 
   #warnHolders(entries: readonly LedgerEntry[], problem: Problem): void {

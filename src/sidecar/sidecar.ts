@@ -62,7 +62,7 @@ export class Sidecar {
       connectionEnded: () => this.#dropWhatIsUnused(),
       shrank: () => this.#dropWhatIsUnused(),
       failed: (place, problem) => this.reporter.connectionFailed(place, problem),
-      cutOff: (entries) => this.reporter.cutOff(entries),
+      cutOff: (entries, problem) => this.reporter.cutOff(entries, problem),
     });
     this.reporter = new Reporter(this.runs, this.ports.holdings, log);
   }

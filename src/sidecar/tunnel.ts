@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { LedgerEntry, TunnelStatus } from '../control/messages.ts';
+import { lossProblem } from '../dial/delivery.ts';
 import type { Stream } from '../dial/link.ts';
 import type { Session } from '../dial/session.ts';
 import type { Lease } from '../model/lease.ts';
@@ -14,7 +15,7 @@ import { openForward } from './kinds/forward.ts';
 import type { Behaviour, Handler, TunnelContext } from './kinds/kind.ts';
 import { openReverse } from './kinds/reverse.ts';
 import { openSocks } from './kinds/socks.ts';
-import { relay, resetSocket } from './relay.ts';
+import { BULK_BYTES, type Failure, resetSocket } from './relay.ts';
 
 /** What a tunnel needs from the sidecar around it. */
 export interface TunnelHost {
@@ -30,10 +31,22 @@ export interface TunnelHost {
 const CAUSE_WAIT_MS = 100;
 
 const CUT: Problem = {
-  code: 'connection-lost',
+  code: 'connection-cut',
   stage: 'forward',
   cause: 'The far side broke it off.',
-  remedy: 'Run it again. If it keeps happening, look at the log of the target and of the bastion.',
+  remedy: 'Run it again. If it keeps happening, look at the log of the target.',
+};
+
+const LOSSES: Readonly<Record<Exclude<Failure['kind'], 'cut'>, Problem>> = {
+  refused: lossProblem(
+    'The target closed the connection before it had taken all that the client had written.',
+  ),
+  reset: {
+    ...lossProblem("The client's connection was reset while data that it had written was on its way."),
+    remedy:
+      "A client that closes without reading the target's answer causes that. Let it read to the end, and send the " +
+      'data again.',
+  },
 };
 
 const RESERVATION: Behaviour = {
@@ -43,6 +56,21 @@ const RESERVATION: Behaviour = {
 
 /** Shared, since making an exception with its stack for every connection is slow. */
 const CLOSED = new DOMException('The connection was closed.', 'AbortError');
+
+function withLoss(problem: Problem): Problem {
+  const cause = `${problem.cause} Data that a client had written may not have arrived.`;
+  return { ...problem, cause, lostBytes: true };
+}
+
+/** Whether the client of a connection that was never made may believe that its bytes are on their way. */
+async function hasWrittenAndLeft(socket: Socket): Promise<boolean> {
+  if (socket.readableLength === 0) return false;
+  if (socket.readableLength >= BULK_BYTES) return true;
+  // Its end shows only once what came before has been read.
+  socket.read();
+  await nextTurn();
+  return socket.readableEnded;
+}
 
 function behaviourOf(spec: TunnelSpec, context: TunnelContext): Behaviour {
   switch (spec.kind) {
@@ -61,19 +89,22 @@ export class Tunnel {
   readonly spec: TunnelSpec;
   readonly place: ListenAddress;
   readonly behaviour: Behaviour;
-  readonly connections = new Connections();
+  readonly connections: Connections;
   entries: readonly LedgerEntry[] = [];
   /** What they were before the last of them ended. */
   lastEntries: readonly LedgerEntry[] = [];
   readonly #host: TunnelHost;
   /** The ids of the leases that gave up their claim on the session, until the next connection. */
   readonly idle = new Set<number>();
+  /** Set once it closes, when no run has its port any more. */
+  #closingProblems: Problem[] | undefined;
 
   constructor(id: number, spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
     this.id = id;
     this.spec = spec;
     this.place = place;
     this.#host = host;
+    this.connections = new Connections(spec.kind === 'reverse' ? 'stream' : 'socket');
     const context = host.bastion && {
       ...host.bastion,
       place,
@@ -83,7 +114,7 @@ export class Tunnel {
           return handle(...connection);
         }),
       relay: this.#relay.bind(this),
-      warn: (error: unknown): void => host.failed(place, problemOf(error)),
+      warn: (error: unknown): void => this.#report(problemOf(error)),
     };
     this.behaviour = context ? behaviourOf(spec, context) : RESERVATION;
   }
@@ -103,10 +134,15 @@ export class Tunnel {
     else resetSocket(socket);
   }
 
-  /** Returns whether that cut off a connection in use. */
-  async close(graceMs: number): Promise<boolean> {
-    const [, wasBusy] = await Promise.all([this.behaviour.close?.(), this.connections.end(graceMs)]);
-    return wasBusy;
+  /**
+   * Delivers what its clients have written, for as long as that makes progress, and resets the connections that are left.
+   * Returns the warnings for the runs that had it. Those with `lostBytes` mean that the delivery failed.
+   */
+  async close(graceMs: number): Promise<Problem[]> {
+    const problems = (this.#closingProblems ??= []);
+    const ending = this.connections.end(graceMs, this.#host.bastion?.timeoutMs ?? 0);
+    const [, harm] = await Promise.all([this.behaviour.close?.(), ending]);
+    return [...problems, ...harm];
   }
 
   status(): TunnelStatus {
@@ -126,13 +162,17 @@ export class Tunnel {
 
   async #relay(socket: Socket, stream: Stream): Promise<void> {
     const lost = this.#host.bastion?.session.link?.lost;
-    const onCut = (): void => {
+    const failure = await this.connections.relay(socket, stream);
+    if (failure?.kind === 'cut') {
       const own = stream.errored instanceof JumphostError ? stream.errored.problem : CUT;
-      void Promise.race([...(lost ? [lost] : []), sleep(CAUSE_WAIT_MS, own)]).then((problem) =>
-        this.#host.failed(this.place, problem),
-      );
-    };
-    await relay(socket, stream, this.connections.traffic, onCut);
+      const problem = await Promise.race([...(lost ? [lost] : []), sleep(CAUSE_WAIT_MS, own)]);
+      this.#report(failure.lostBytes ? withLoss(problem) : problem);
+    } else if (failure) this.#report(LOSSES[failure.kind]);
+  }
+
+  #report(problem: Problem): void {
+    if (this.#closingProblems) this.#closingProblems.push(problem);
+    else this.#host.failed(this.place, problem);
   }
 
   #serve(socket: Socket, handle: Handler): void {
@@ -145,7 +185,8 @@ export class Tunnel {
         await handle(socket, closed);
       } catch (error) {
         const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';
-        if (!clientLeft) this.#host.failed(this.place, problemOf(error));
+        const isLoss = await hasWrittenAndLeft(socket);
+        if (!clientLeft) this.#report(isLoss ? withLoss(problemOf(error)) : problemOf(error));
         resetSocket(socket);
       }
     };

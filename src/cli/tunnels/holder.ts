@@ -11,8 +11,6 @@ import { openOne } from './open-one.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 
 const WATCH_MS = 500;
-/** A sidecar that does not answer by then ends the tunnels by itself, when it sees this process gone. */
-const CLOSE_MS = 3000;
 
 function sidecarEnded({ logFile }: SidecarFiles, remedy: string): Problem {
   return {
@@ -24,6 +22,8 @@ function sidecarEnded({ logFile }: SidecarFiles, remedy: string): Problem {
 
 /** Holds a command's tunnels in the same sidecars that Terraform's are in. */
 export class Holder {
+  /** Something that a client wrote is not known to have arrived. */
+  hasLostBytes = false;
   readonly #owner: Owner;
   readonly #warn: (problem: Problem) => void;
   #tunnels: readonly ResolvedTunnel[] = [];
@@ -31,7 +31,10 @@ export class Holder {
 
   constructor(owner: Owner, warn: (problem: Problem) => void) {
     this.#owner = owner;
-    this.#warn = warn;
+    this.#warn = (problem): void => {
+      this.hasLostBytes ||= problem.lostBytes === true;
+      warn(problem);
+    };
   }
 
   /** Resolves once all are usable, and fails as soon as one is not. */
@@ -70,15 +73,16 @@ export class Holder {
     }
   }
 
-  /** The ports are free when it resolves. */
-  async close(): Promise<void> {
-    const options = { signal: AbortSignal.timeout(CLOSE_MS), warn: this.#warn };
+  /** Waits for what is on its way, until the signal. The ports are free when it resolves. */
+  async close(signal: AbortSignal): Promise<void> {
+    const options = { signal, warn: this.#warn };
     setMaxListeners(0, options.signal);
-    await Promise.allSettled(
+    const answers = await Promise.allSettled(
       this.#tunnels.map((_, index) =>
         releaseTunnel({ owner: this.#owner, blockId: this.#idOf(index), mode: 'close' }, options),
       ),
     );
+    this.hasLostBytes ||= answers.some((answer) => answer.status === 'rejected' || !answer.value);
   }
 
   #idOf(index: number): string {

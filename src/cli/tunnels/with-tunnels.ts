@@ -32,7 +32,7 @@ export async function withTunnels(
   invocation: Invocation,
   work: (open: OpenTunnels) => Promise<number>,
 ): Promise<number> {
-  const interruption = new AbortController();
+  let interruption = new AbortController();
   const { signal: interrupt } = interruption;
   const onInterrupt = (): void => interruption.abort();
   for (const signal of INTERRUPTS) process.on(signal, onInterrupt);
@@ -72,7 +72,9 @@ export async function withTunnels(
     throw error;
   } finally {
     prompts?.close();
-    await Promise.all([holder.close(), terminal?.close()]);
+    // Another interrupt ends the wait for what is on its way.
+    interruption = new AbortController();
+    await Promise.all([holder.close(interruption.signal), terminal?.close()]);
     for (const signal of INTERRUPTS) process.off(signal, onInterrupt);
   }
 }

@@ -30,7 +30,7 @@ export class TunnelStream extends Duplex implements Stream {
 
     this.on('error', () => undefined);
     socket.on('message', (bytes: Buffer, isBinary) => {
-      if (!isBinary) return;
+      if (!isBinary || this.destroyed) return;
       hasReceived = true;
       if (!this.push(bytes)) socket.pause();
     });
@@ -66,7 +66,14 @@ export class TunnelStream extends Duplex implements Stream {
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    this.#socket.terminate();
-    done(error);
+    const socket = this.#socket;
+    if (error || !this.writableFinished || socket.readyState === socket.CLOSED) {
+      socket.terminate();
+      done(error);
+      return;
+    }
+    // The endpoint answers the close once it has read all that came before.
+    socket.once('close', (code) => done(code === NORMAL_CLOSURE ? null : new Error('the endpoint hung up')));
+    socket.resume();
   }
 }

@@ -90,8 +90,19 @@ function streamOf({ stdin, stdout }: Child, ended: Promise<Exit>): Duplex {
       stdin.end();
       done();
     },
+    destroy(error, done) {
+      if (error || !this.writableFinished) {
+        done(error);
+        return;
+      }
+      // Only its exit shows that the program has passed on what it was given.
+      stdout.resume();
+      void ended.then(({ success, description }) =>
+        done(success ? null : new Error(`the command ${description}`)),
+      );
+    },
   });
-  stdout.on('data', (chunk: Buffer) => stream.push(chunk) || stdout.pause());
+  stdout.on('data', (chunk: Buffer) => stream.destroyed || stream.push(chunk) || stdout.pause());
   stdout.on('error', (error) => stream.destroy(error));
   void ended.then(({ success, description }) => {
     // Only a program that succeeded has sent all that it had to.

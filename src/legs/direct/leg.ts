@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { Leg, LegContext } from '../../dial/leg.ts';
 import type { Link, Stream } from '../../dial/link.ts';
@@ -42,5 +43,17 @@ async function connectHere(below: Link, target: Target, attempt: Attempt): Promi
   });
   const stream = await attempt.part({ reword }, (part) => below.connect(target, part));
   stream.allowHalfOpen = true;
-  return stream;
+  return stream instanceof Socket ? resetUnlessEnded(stream) : stream;
+}
+
+/** Node closes a destroyed socket in the ordinary way, and the target would take a part for the whole. */
+function resetUnlessEnded(socket: Socket): Socket {
+  const destroy = socket.destroy.bind(socket);
+  socket.destroy = (error): Socket => {
+    socket.destroy = destroy;
+    // libuv cannot reset a socket that is shutting down, which has handed over all of its bytes.
+    const isWhole = socket.writableEnded && socket.writableLength === 0;
+    return error || isWhole || socket.bytesWritten === 0 ? destroy(error) : socket.resetAndDestroy();
+  };
+  return socket;
 }

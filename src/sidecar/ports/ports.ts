@@ -20,7 +20,7 @@ const TRIES_BEFORE_WARNING = 20;
 export interface PortsHost extends TunnelHost {
   readonly log: Log;
   /** A tunnel was closed while a connection was using it. */
-  cutOff(entries: readonly LedgerEntry[]): void;
+  cutOff(entries: readonly LedgerEntry[], problem: Problem): void;
   /** Leases or ports were given up. */
   shrank(): void;
 }
@@ -72,6 +72,7 @@ export class Ports {
 
   /** It has no lease of its own left, but still works for other sidecars' runs. */
   get isBusy(): boolean {
+    if (this.isClosingTunnels) return true;
     return this.holdings.listeners.size + this.holdings.tunnels.size + this.dispatcher.underWay > 0;
   }
 
@@ -226,7 +227,7 @@ export class Ports {
 
   #close(tunnel: Tunnel): void {
     this.holdings.tunnels.delete(tunnel);
-    const closing = tunnel.close(CLOSE_GRACE_MS).then((wasBusy) => {
+    const closing = tunnel.close(CLOSE_GRACE_MS).then((problems) => {
       const { total, traffic } = tunnel.connections;
       this.pastTraffic.sent += traffic.sent;
       this.pastTraffic.received += traffic.received;
@@ -234,7 +235,8 @@ export class Ports {
       this.#host.log(
         `Closed ${formatListenAddress(tunnel.place)} for ${formatSpec(tunnel.spec)} after ${total} connections`,
       );
-      if (wasBusy) this.#host.cutOff(tunnel.entries.length > 0 ? tunnel.entries : tunnel.lastEntries);
+      for (const problem of problems)
+        this.#host.cutOff(tunnel.entries.length > 0 ? tunnel.entries : tunnel.lastEntries, problem);
       this.#host.shrank();
     });
     this.#closing.add(closing);
