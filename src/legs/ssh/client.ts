@@ -1,6 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { Algorithms as Ssh2Algorithms } from 'ssh2';
 import Client from 'ssh2/lib/client.js';
+import ciphers from 'ssh2/lib/protocol/crypto.js';
 import { LIMITS } from '../../model/limits.ts';
 import { batchWrites } from '../../net/batch-writes.ts';
 import { printable } from '../../system/printable.ts';
@@ -42,11 +43,12 @@ export class Ended extends Error {
 }
 
 const MAX_UNREAD_MESSAGES = 64;
+const CHACHA = 'chacha20-poly1305@openssh.com';
 
 /** One hop's ssh2 client, with its events as messages that can be awaited in turn. */
 export class SshClient {
   readonly client = new Client();
-  readonly channels = new Channels(() => this.client._protocol);
+  readonly channels: Channels;
   readonly ended: Promise<Ended>;
   /** What the server has told of itself so far. Only `offer` and `signatureAlgorithms` are not printable. */
   readonly server: {
@@ -69,6 +71,11 @@ export class SshClient {
   constructor(stream: Duplex, hop: SshSpec, algorithms: Algorithms, isTrusted: (hostKey: Buffer) => boolean) {
     this.ended = new Promise((resolve) => (this.#settle = resolve));
     this.#probeIntervalMs = hop.keepalive.intervalMs;
+    this.channels = new Channels(
+      () => this.client._protocol,
+      stream,
+      (onAnswer) => this.#probe(onAnswer),
+    );
     this.#listen();
     const { kex, hostKey: serverHostKey, ciphers: cipher, macs: hmac } = algorithms;
     this.client.connect({
@@ -81,11 +88,13 @@ export class SshClient {
       readyTimeout: 0,
       keepaliveInterval: hop.keepalive.intervalMs,
       keepaliveCountMax: Math.max(1, hop.keepalive.countMax),
-      messageHandlers: this.#messageHandlers(),
+      messageHandlers: this.#messageHandlers((offer) => {
+        if (cipher.find((name) => offer.cipher.includes(name)) === CHACHA) this.#loadChaCha(stream);
+      }),
     });
     stream.on('data', ({ length }: Buffer) => {
       this.#heardAt = performance.now();
-      this.channels.noteRead(length);
+      this.channels.noteRead(length, this.#heardAt);
     });
   }
 
@@ -114,6 +123,25 @@ export class SshClient {
     if (!this.#ending) this.client.sendAuth(method, payload);
   }
 
+  #probe(onAnswer: () => void): void {
+    // ssh2 pairs the answers to all global requests with this queue, in order.
+    this.client._callbacks.push(() => this.#ending ?? onAnswer());
+    this.client._protocol.ping();
+  }
+
+  /** The cipher's WebAssembly reserves 10 GiB of address space, which `ulimit -v` may forbid. */
+  #loadChaCha(stream: Duplex): void {
+    // The cipher is first used after the server's next message.
+    stream.pause();
+    ciphers.init.then(
+      () => stream.resume(),
+      () => {
+        const clause = `its cipher ${CHACHA} cannot be loaded on this machine; raise \`ulimit -v\`, or allow an AES cipher`;
+        this.#end(new Ended('protocol', clause));
+      },
+    );
+  }
+
   #listen(): void {
     const { client, server } = this;
     const closed = (): void => this.#end(new Ended('closed', 'the other side closed the connection'));
@@ -130,7 +158,10 @@ export class SshClient {
       else if (error.message === 'Connection lost before handshake') closed();
       else this.#end(new Ended('protocol', printable(error.message.replace('Handshake failed: ', ''))));
     });
-    client.addListener('software', (software: string) => (server.software = printable(software, 80)));
+    client.addListener('software', (software: string) => {
+      server.software = printable(software, 80);
+      this.channels.noteSoftware(software);
+    });
     client.on('banner', (text) => this.#pushBanner(text));
     client.once('handshake', ({ kex, cs }) => {
       server.negotiated = `${kex}, ${cs.cipher}`;
@@ -139,10 +170,10 @@ export class SshClient {
     client.once('ready', () => this.#push({ kind: 'success' }));
   }
 
-  #messageHandlers(): object {
+  #messageHandlers(onOffer: (offer: Offer) => void): object {
     return {
       ...this.channels.handlers,
-      KEXINIT: (_: unknown, offer: Offer) => (this.server.offer = offer),
+      KEXINIT: (_: unknown, offer: Offer) => onOffer((this.server.offer = offer)),
       EXT_INFO: (_: unknown, extensions: readonly { name: string; algs?: string[]; data?: Buffer }[]) => {
         this.server.takesHostBound ??= extensions.some(
           ({ name, data }) => name === 'publickey-hostbound@openssh.com' && data?.toString() === '0',

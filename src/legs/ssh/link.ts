@@ -31,7 +31,8 @@ export function sshLink({ connection, stream, name, hostKeyFingerprint, lost }: 
         client.end();
         await nextTurn();
       }
-      stream.destroy();
+      // The channels have had their bytes confirmed. With an error, the stream does not wait to deliver the goodbye.
+      stream.destroy(new Error('The SSH connection was closed.'));
     },
   };
 }

@@ -5,6 +5,7 @@ declare module 'ssh2/lib/client.js' {
   /** The part of ssh2's protocol that sends the messages of channels. Each takes a channel's number first. */
   export interface Protocol {
     ignore(): void;
+    ping(): void;
     directTcpip(own: number, window: number, packetSize: number, ends: Ends): void;
     openssh_directStreamLocal(
       own: number,
@@ -31,6 +32,7 @@ declare module 'ssh2/lib/client.js' {
   /** With the additions that patches/README.md explains. */
   export default class PatchedClient extends Client {
     readonly _protocol: Protocol;
+    readonly _callbacks: (() => unknown)[];
     readonly sessionID: Buffer;
     readonly sessionProof: { readonly hostKey: Buffer; readonly signature: Buffer };
     connect(config: ConnectConfig & { messageHandlers?: object }): this;
@@ -43,6 +45,12 @@ declare module 'ssh2/lib/protocol/constants.js' {
     Record<'SUPPORTED_KEX' | 'SUPPORTED_CIPHER' | 'SUPPORTED_MAC' | 'SUPPORTED_SERVER_HOST_KEY', string[]>
   >;
   export default constants;
+}
+
+declare module 'ssh2/lib/protocol/crypto.js' {
+  /** Reading `init` loads ChaCha20-Poly1305. */
+  const ciphers: { readonly init: Promise<void> };
+  export default ciphers;
 }
 
 declare module 'bcrypt-pbkdf' {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -10,7 +11,7 @@ const TARGET = { host: 'db', port: 5432 };
 
 /** Channels whose server is the test. `sent` has each message as its name and arguments. */
 function connection() {
-  const sent = [];
+  const [sent, probes] = [[], []];
   const protocol = new Proxy(
     {},
     {
@@ -20,7 +21,11 @@ function connection() {
           sent.push([name, ...args]),
     },
   );
-  const channels = new Channels(() => protocol);
+  const channels = new Channels(
+    () => protocol,
+    new PassThrough(),
+    (onAnswer) => probes.push(onAnswer),
+  );
   const receive = (name, ...args) => channels.handlers[`CHANNEL_${name}`](null, ...args);
   const ask = () => {
     const onAnswer = jest.fn();
@@ -34,7 +39,7 @@ function connection() {
     confirm(asked.id, limits);
     return asked;
   };
-  return { channels, sent, receive, ask, confirm, open };
+  return { channels, sent, probes, receive, ask, confirm, open };
 }
 
 test("all bytes leave in order, within the peer's window and packet size, and then the end", async () => {
@@ -166,7 +171,7 @@ test('the server may open a channel only from an address on which it was asked t
 test('a small read gets an empty reply only while an answer is still due', async () => {
   const { channels, sent, ask, confirm } = connection();
   const repliesTo = async (bytes, parse = () => {}) => {
-    channels.noteRead(bytes);
+    channels.noteRead(bytes, 0);
     parse();
     await nextTurn();
     return sent.splice(0);
@@ -177,4 +182,38 @@ test('a small read gets an empty reply only while an answer is still due', async
   expect(await repliesTo(50)).toEqual([['ignore']]);
   expect(await repliesTo(50_000)).toEqual([]);
   expect(await repliesTo(50, () => confirm(id))).toEqual([]);
+});
+
+describe('a channel that is destroyed after its end', () => {
+  async function finished(bytes) {
+    const rig = connection();
+    rig.channels.noteSoftware('OpenSSH_9.2p1');
+    const { channel, id } = rig.open({ window: 2 ** 21, packetSize: 2 ** 15 });
+    channel.end(Buffer.alloc(bytes));
+    for (; !channel.writableFinished; await nextTurn()) rig.probes.shift()?.();
+    rig.sent.length = 0;
+    channel.destroy();
+    await nextTurn();
+    return { ...rig, channel, id };
+  }
+
+  test('is closed once sshd has passed on nearly all, and emits `close` only at the answer', async () => {
+    const { channel, id, sent, receive } = await finished(2 ** 20);
+    const held = channel.undelivered;
+    receive('WINDOW_ADJUST', id, 1000);
+    expect([sent, channel.undelivered]).toEqual([[], held - 1000]);
+
+    receive('WINDOW_ADJUST', id, held);
+    await nextTurn();
+    expect([sent, channel.closed]).toEqual([[['channelClose', PEER]], false]);
+
+    receive('CLOSE', id);
+    await once(channel, 'close');
+  });
+
+  test('fails if the connection is lost before that', async () => {
+    const { channel, channels } = await finished(10);
+    channels.onConnectionLost();
+    expect(String(await once(channel, 'error'))).toContain('was lost');
+  });
 });

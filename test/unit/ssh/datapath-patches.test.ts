@@ -5,6 +5,7 @@ const spies = {
   createCipheriv: jest.spyOn(crypto, 'createCipheriv'),
   createDecipheriv: jest.spyOn(crypto, 'createDecipheriv'),
   randomFillSync: jest.spyOn(crypto, 'randomFillSync'),
+  instantiate: jest.spyOn(WebAssembly, 'instantiate'),
 };
 const { CIPHER_INFO, createCipher, createDecipher } = jest.requireActual('ssh2/lib/protocol/crypto.js');
 
@@ -65,4 +66,14 @@ test('small-packets-whole: a small packet is one write, and packets of every siz
 
   expect(payloads).toEqual(sent.map((payload) => payload.toString('hex')));
   expect([writesOfEach[0], writesOfEach.at(-1)]).toEqual([1, 3]);
+});
+
+test('lazy-poly1305: the client loads no WebAssembly until it is asked to', async () => {
+  jest.requireActual('ssh2/lib/client.js');
+  await new Promise(setImmediate);
+  expect(spies.instantiate).not.toHaveBeenCalled();
+
+  await jest.requireActual('ssh2/lib/protocol/crypto.js').init;
+
+  expect(spies.instantiate).toHaveBeenCalledTimes(1);
 });

@@ -1,11 +1,15 @@
+import type { Writable } from 'node:stream';
 import type { Protocol } from 'ssh2/lib/client.js';
 import { type Address, formatAddress, formatTarget, type Target } from '../../../model/address.ts';
-import { Channel, type PeerEnd } from './stream.ts';
+import { Sender } from './sender.ts';
+import { Channel, type PeerEnd, type Shared } from './stream.ts';
 import { type Path, SMALLEST_WINDOW } from './window.ts';
 
 const PACKET_BYTES = 32 * 1024;
 /** TCP acknowledges two full segments at once. */
 const SMALL_READ_BYTES = 4096;
+/** OpenSSH refills a window whenever a few packets of it are used, and does so until the channel is closed. */
+const OPENSSH_UNREPORTED_BYTES = 10 * PACKET_BYTES;
 const LAST_ID = 2 ** 32 - 1;
 
 /** Why a channel was not opened, from RFC 4254, section 5.1. */
@@ -29,6 +33,7 @@ interface Offer extends PeerEnd {
 export class Channels {
   readonly #protocol: () => Protocol;
   readonly #path: Path = { roundTripMs: Infinity, answers: 0 };
+  readonly #shared: Shared;
   /** Until the server has closed them, since it may use their numbers that long. */
   readonly #open = new Map<number, Channel>();
   readonly #asked = new Map<number, { channel: Channel; at: number; onAnswer: OnAnswer }>();
@@ -37,8 +42,15 @@ export class Channels {
   #isLost = false;
   #willAcknowledge = false;
 
-  constructor(protocol: () => Protocol) {
+  /** `probe` sends a request that the server has to answer. */
+  constructor(protocol: () => Protocol, transport: Writable, probe: (onAnswer: () => void) => void) {
     this.#protocol = protocol;
+    const path = this.#path;
+    this.#shared = { path, sender: new Sender(transport, path, probe), unreportedBytes: Infinity };
+  }
+
+  noteSoftware(software: string): void {
+    if (software.startsWith('OpenSSH')) this.#shared.unreportedBytes = OPENSSH_UNREPORTED_BYTES;
   }
 
   /** For ssh2's `messageHandlers`. */
@@ -81,7 +93,7 @@ export class Channels {
       const ends = { srcIP: '127.0.0.1', srcPort: 0, dstIP: target.host, dstPort: target.port };
       protocol.directTcpip(id, SMALLEST_WINDOW, PACKET_BYTES, ends);
     } else throw new Error(`SSH cannot forward to ${formatTarget(target)}.`);
-    const channel = new Channel(protocol, this.#path);
+    const channel = new Channel(protocol, this.#shared);
     this.#asked.set(id, { channel, at, onAnswer });
     return channel;
   }
@@ -104,7 +116,8 @@ export class Channels {
    * Without a session, sshd holds a small packet back until TCP has acknowledged the one before, which this machine
    * delays by 40 ms unless it has something to send. So while an answer is due, anything else gets an empty reply.
    */
-  noteRead(bytes: number): void {
+  noteRead(bytes: number, now: number): void {
+    this.#shared.sender.noteRead(bytes, now);
     if (this.#asked.size === 0 || bytes > SMALL_READ_BYTES || this.#willAcknowledge) return;
     this.#willAcknowledge = true;
     process.nextTick(() => {
@@ -136,7 +149,7 @@ export class Channels {
       protocol.channelOpenFail(offer.sender, isForwarded ? REFUSAL.prohibited : REFUSAL.unknownChannelType);
       return;
     }
-    const [id, channel] = [this.#newId(), new Channel(protocol, this.#path)];
+    const [id, channel] = [this.#newId(), new Channel(protocol, this.#shared)];
     protocol.channelOpenConfirm(offer.sender, id, SMALLEST_WINDOW, PACKET_BYTES);
     this.#open.set(id, channel);
     channel.onOpen(offer);

@@ -1,5 +1,6 @@
 import { Duplex } from 'node:stream';
 import type { Protocol } from 'ssh2/lib/client.js';
+import type { Sender, Source } from './sender.ts';
 import { type Path, ReceiveWindow } from './window.ts';
 
 type Done = (error?: Error | null) => void;
@@ -12,26 +13,52 @@ export interface PeerEnd {
   readonly packetSize: number;
 }
 
+/** What the channels of one connection share. */
+export interface Shared {
+  readonly path: Path;
+  readonly sender: Sender;
+  /** How many bytes the server may have passed on to a target without refilling the window. */
+  unreportedBytes: number;
+}
+
 /**
  * An SSH channel (RFC 4254, section 5) that behaves as a socket does, which ssh2's own does not: it ends only if the
  * peer ended it, fails if the connection is lost, always emits `close`, and buffers no more than its window.
  */
-export class Channel extends Duplex {
+export class Channel extends Duplex implements Source {
   readonly #protocol: Protocol;
+  readonly #shared: Shared;
   readonly #window: ReceiveWindow;
   /** Undefined before the server has confirmed the channel, and once nothing more may be sent on it. */
   #peer: PeerEnd | undefined;
   #sendable = 0;
-  /** A write that waits for the peer's window. */
-  #unsent: { readonly bytes: Buffer; readonly done: Done } | undefined;
+  /** A write that waits for the peer's window, or for its turn. `sent` is how much of it has left. */
+  #unsent: { readonly bytes: Buffer; sent: number; readonly done: Done } | undefined;
+  #hasSent = false;
+  /** Bytes that were sent, and for which the peer has not refilled its window. */
+  #uncredited = 0;
+  /** Bytes that were written after the peer had closed. */
+  #dropped = 0;
   #peerHasEnded = false;
+  #isClosedByPeer = false;
+  /** Set while it is destroyed, and waits for the peer to confirm its bytes. */
+  #onConfirmed: Done | undefined;
 
-  constructor(protocol: Protocol, path: Path) {
+  constructor(protocol: Protocol, shared: Shared) {
     super({ allowHalfOpen: true });
     this.#protocol = protocol;
-    this.#window = new ReceiveWindow(path, performance.now());
+    this.#shared = shared;
+    this.#window = new ReceiveWindow(shared.path, performance.now());
     // It may be cut before its user listens, who then finds it destroyed.
     this.on('error', ignore);
+  }
+
+  get undelivered(): number {
+    return this.writableLength - (this.#unsent?.sent ?? 0) + this.#dropped + this.#heldByPeer;
+  }
+
+  get #heldByPeer(): number {
+    return Math.max(0, this.#uncredited - this.#shared.unreportedBytes);
   }
 
   onOpen(peer: PeerEnd): void {
@@ -42,15 +69,19 @@ export class Channel extends Duplex {
   }
 
   onData(bytes: Buffer): void {
-    if (this.destroyed || this.#peerHasEnded || bytes.length === 0) return;
+    if (this.#peerHasEnded || bytes.length === 0) return;
     this.#window.received(bytes.length, performance.now());
-    if (this.#window.isOverrun) this.destroy(new Error('The server sent more than its window allows.'));
+    // Nobody reads it, but a target that cannot write may stop reading.
+    if (this.destroyed) this._read();
+    else if (this.#window.isOverrun) this.destroy(new Error('The server sent more than its window allows.'));
     else this.push(bytes);
   }
 
   onWindow(bytes: number): void {
     this.#sendable += bytes;
-    this.#sendUnsent();
+    this.#uncredited -= bytes;
+    if (this.#onConfirmed && this.#heldByPeer === 0) this.#close();
+    else this.#offerUnsent();
   }
 
   onEof(): void {
@@ -65,17 +96,34 @@ export class Channel extends Duplex {
 
   /** What was received is complete and is still delivered. Nothing more can be sent. */
   onClose(): void {
+    this.#isClosedByPeer = true;
     this.#close();
+    this.#onConfirmed?.();
     if (this.destroyed) return;
     this.onEof();
-    this.#sendUnsent();
+    this.#offerUnsent();
     if (this.readableEnded) this.destroy();
     else this.once('end', () => this.destroy());
   }
 
   onConnectionLost(): void {
     this.#peer = undefined;
-    this.destroy(new Error('The SSH connection was lost.'));
+    const error = new Error('The SSH connection was lost.');
+    if (this.#onConfirmed) this.#onConfirmed(error);
+    else this.destroy(error);
+  }
+
+  sendPacket(): number {
+    const [peer, unsent] = [this.#peer, this.#unsent];
+    if (!peer || !unsent) return 0;
+    const length = Math.min(unsent.bytes.length - unsent.sent, this.#sendable, peer.packetSize);
+    if (length === 0) return 0;
+    this.#hasSent = true;
+    this.#sendable -= length;
+    this.#uncredited += length;
+    this.#protocol.channelData(peer.sender, unsent.bytes.subarray(unsent.sent, (unsent.sent += length)));
+    if (unsent.sent === unsent.bytes.length) this.#offerUnsent();
+    return length;
   }
 
   override _read(): void {
@@ -84,18 +132,8 @@ export class Channel extends Duplex {
   }
 
   override _write(bytes: Buffer, _encoding: BufferEncoding, done: Done): void {
-    const peer = this.#peer;
-    let sent = 0;
-    while (peer && sent < bytes.length) {
-      const length = Math.min(bytes.length - sent, this.#sendable, peer.packetSize);
-      if (length === 0) {
-        this.#unsent = { bytes: bytes.subarray(sent), done };
-        return;
-      }
-      this.#sendable -= length;
-      this.#protocol.channelData(peer.sender, bytes.subarray(sent, (sent += length)));
-    }
-    done();
+    this.#unsent = { bytes, sent: 0, done };
+    this.#offerUnsent();
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
@@ -107,15 +145,32 @@ export class Channel extends Duplex {
     done();
   }
 
+  /**
+   * A server drops what it still holds when the connection ends, and answers a close only once it has passed that on.
+   * It refills no window after a close, so that is put off while refills still show how the delivery is going.
+   */
   override _destroy(error: Error | null, done: Done): void {
-    this.#close();
-    done(error);
+    const awaitsPeer = !error && this.writableFinished && this.#hasSent && !this.#isClosedByPeer;
+    if (awaitsPeer) {
+      this.#onConfirmed = done;
+      this._read();
+    }
+    if (!awaitsPeer || this.#heldByPeer === 0) this.#close();
+    if (!awaitsPeer) done(error);
   }
 
-  #sendUnsent(): void {
+  /** Completes the write if nothing of it is left, or nothing more can be sent. */
+  #offerUnsent(): void {
     const unsent = this.#unsent;
+    if (!unsent || this.destroyed) return;
+    const left = unsent.bytes.length - unsent.sent;
+    if (left > 0 && this.#peer) {
+      this.#shared.sender.offer(this, left);
+      return;
+    }
+    this.#dropped += left;
     this.#unsent = undefined;
-    if (unsent && !this.destroyed) this._write(unsent.bytes, 'binary', unsent.done);
+    unsent.done();
   }
 
   #close(): void {
