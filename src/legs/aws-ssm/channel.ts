@@ -9,6 +9,8 @@ const PACE_MS = 4;
 /** Well below the agent's 100 ms between resends. Each arrival wakes the agent, which stretches its rest between messages. */
 const ACKNOWLEDGE_MS = 30;
 const UNANSWERED_PINGS = 3;
+/** The agent mends a single loss well within this time. */
+const LONG_GAP_MS = 1000;
 /** A peer that sends and never reads must not make our acknowledgements pile up. */
 const UNSENT_BYTES = 4 * 1024 * 1024;
 
@@ -25,7 +27,7 @@ export interface ChannelEvents {
 interface Queued {
   readonly payloadType: number;
   bytes: Buffer;
-  readonly taken?: () => void;
+  readonly taken?: (sequence: number) => void;
 }
 
 /** An ordered stream with no loss in each direction, over one WebSocket after another. */
@@ -44,6 +46,7 @@ export class Channel {
   #pingedAt = 0;
   #unansweredPings = 0;
   #agentHeardAt = performance.now();
+  #gaplessAt = performance.now();
 
   constructor(events: ChannelEvents, keepaliveMs: number) {
     this.#events = events;
@@ -60,12 +63,21 @@ export class Channel {
     return !this.#socket || this.#isPaused || this.#inbox.hasGap;
   }
 
+  /** Whether the agent is making up for many lost messages, which all later ones wait for. */
+  get isResending(): boolean {
+    return this.#inbox.hasGap && performance.now() - this.#gaplessAt > LONG_GAP_MS;
+  }
+
   get isAttached(): boolean {
     return this.#socket !== undefined;
   }
 
   get isFlushed(): boolean {
     return this.#queue.length === 0 && this.#outbox.isFlushed;
+  }
+
+  bytesInFlight(sequence: number): number {
+    return this.#outbox.inFlightUpTo(sequence) * PAYLOAD_BYTES;
   }
 
   /** Takes a paused socket on which the greeting has been sent. */
@@ -99,7 +111,7 @@ export class Channel {
   }
 
   /** Data is cut and joined into full messages. `taken` is called when it has left the queue. */
-  send(payloadType: number, bytes: Buffer, taken?: () => void): void {
+  send(payloadType: number, bytes: Buffer, taken?: (sequence: number) => void): void {
     this.#queue.push({ payloadType, bytes, taken });
     this.#pumpSoon();
   }
@@ -116,6 +128,7 @@ export class Channel {
   tick(): void {
     const now = performance.now();
     const socket = this.#socket;
+    if (!this.#inbox.hasGap) this.#gaplessAt = now;
     if (this.#isPaused) [this.#agentHeardAt, this.#unansweredPings] = [now, 0];
     else if (socket) this.#outbox.review(now);
     if (socket && this.#keepaliveMs > 0 && now - this.#pingedAt >= this.#keepaliveMs) {
@@ -194,7 +207,7 @@ export class Channel {
     for (let next = this.#queue[0]; next?.payloadType === PAYLOAD.data && room > 0; next = this.#queue[0]) {
       pieces.push(next.bytes.subarray(0, room));
       [room, next.bytes] = [Math.max(0, room - next.bytes.length), next.bytes.subarray(room)];
-      if (next.bytes.length === 0) this.#queue.shift()?.taken?.();
+      if (next.bytes.length === 0) this.#queue.shift()?.taken?.(this.#outbox.nextSequence);
     }
     return this.#outbox.add(PAYLOAD.data, Buffer.concat(pieces), now);
   }

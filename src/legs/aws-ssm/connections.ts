@@ -1,11 +1,11 @@
 // The two ways in which a session carries connections: one alone, or many in smux.
 import { LIMITS } from '../../model/limits.ts';
-import type { Problem } from '../../model/problem.ts';
+import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { Channel } from './channel.ts';
 import { PAYLOAD } from './message.ts';
 import type { SessionProblems } from './problems.ts';
 import { COMMAND, encodeFrame, FrameReader } from './smux.ts';
-import { SessionStream } from './stream.ts';
+import { type Done, SessionStream } from './stream.ts';
 
 /** An older agent ends a session that is silent for 30 s, and AWS one that is idle for 20 minutes. */
 const KEEPALIVE_MS = 10_000;
@@ -16,6 +16,8 @@ const HALF_CLOSE_MS = 5000;
 
 export interface Connections {
   readonly hasRoom: boolean;
+  /** No connection depends on the session. */
+  readonly isIdle: boolean;
   open(): SessionStream;
   /** Resolves with the problem, if the target does not accept a connection. */
   probe(): Promise<Problem | undefined>;
@@ -37,6 +39,7 @@ export interface Owner {
 /** The agent dials as soon as the session starts, and the session ends with the connection. */
 export class SingleConnection implements Connections {
   hasRoom = true;
+  readonly isIdle = false;
   readonly #channel: Channel;
   readonly #stream: SessionStream;
 
@@ -44,7 +47,12 @@ export class SingleConnection implements Connections {
     this.#channel = owner.channel;
     this.#stream = new SessionStream({
       write: (bytes, taken) => owner.channel.send(PAYLOAD.data, bytes, taken),
-      release: () => owner.end(),
+      bytesInFlight: (sequence) => owner.channel.bytesInFlight(sequence),
+      // SSH has had its own bytes confirmed by then.
+      release: (confirmed) => {
+        owner.end();
+        confirmed?.();
+      },
       silence: () => owner.problems.silentTarget(),
     });
     // Only SSH comes this way, and it ends its side only to hang up.
@@ -84,8 +92,11 @@ export class Multiplexer implements Connections {
   readonly #reader = new FrameReader();
   readonly #streams = new Map<number, SessionStream>();
   readonly #probes = new Map<number, (problem?: Problem) => void>();
+  /** Streams that we have closed. The agent closes its side once the target has their bytes. */
+  readonly #unconfirmed = new Map<number, Done>();
   /** A failed dial names no stream. It is one that was open and had received nothing, and is closed next. */
   readonly #suspects = new Set<number>();
+  readonly #unanswered = new Set<number>();
   #lastId = 1;
   #keptAliveAt = performance.now();
   /** No less than the streams hold unread. */
@@ -100,26 +111,30 @@ export class Multiplexer implements Connections {
     return this.#pausedAt === undefined && this.#owner.channel.agentSilentMs < AGENT_SILENCE_MS.takesNoMore;
   }
 
+  get isIdle(): boolean {
+    return this.#streams.size + this.#unconfirmed.size + this.#probes.size === 0;
+  }
+
   open(): SessionStream {
-    const id = (this.#lastId += 2);
+    const id = this.#openId();
     const stream = new SessionStream({
       write: (bytes, taken) => this.#send(COMMAND.data, id, bytes, taken),
-      release: () => {
+      bytesInFlight: (sequence) => this.#owner.channel.bytesInFlight(sequence),
+      release: (confirmed) => {
         this.#streams.delete(id);
-        this.#suspects.delete(id);
+        if (confirmed) this.#unconfirmed.set(id, confirmed);
+        else for (const ids of [this.#suspects, this.#unanswered]) ids.delete(id);
         if (!stream.isClosedByPeer) this.#send(COMMAND.close, id);
       },
       silence: () => this.#owner.problems.silentTarget(),
     });
     this.#streams.set(id, stream);
-    this.#send(COMMAND.open, id);
     return stream;
   }
 
   /** The agent never confirms a dial, but it answers a close only after the dial, and after the flag of a failure. */
   probe(): Promise<Problem | undefined> {
-    const id = (this.#lastId += 2);
-    this.#send(COMMAND.open, id);
+    const id = this.#openId();
     this.#send(COMMAND.close, id);
     return new Promise((resolve) => this.#probes.set(id, resolve));
   }
@@ -131,6 +146,7 @@ export class Multiplexer implements Connections {
       if (command === COMMAND.close) this.#closed(id);
       if (command !== COMMAND.data) continue;
       this.#suspects.delete(id);
+      this.#unanswered.delete(id);
       this.#streams.get(id)?.receive(data);
     }
     this.#unreadBytes += bytes.length;
@@ -138,8 +154,7 @@ export class Multiplexer implements Connections {
   }
 
   dialFailed(): void {
-    for (const id of this.#probes.keys()) this.#suspects.add(id);
-    for (const [id, stream] of this.#streams) if (!stream.hasReceived) this.#suspects.add(id);
+    for (const id of this.#unanswered) this.#suspects.add(id);
   }
 
   tick(): void {
@@ -158,10 +173,19 @@ export class Multiplexer implements Connections {
     const unfinished = [...this.#streams.values()].filter(({ isClosedByPeer }) => !isClosedByPeer);
     for (const stream of unfinished) stream.fail(problem);
     for (const settle of this.#probes.values()) settle(problem);
+    for (const confirmed of this.#unconfirmed.values()) confirmed(new JumphostError(problem));
+    this.#unconfirmed.clear();
     return unfinished.length;
   }
 
-  #send(command: number, id: number, data?: Buffer, taken?: () => void): void {
+  #openId(): number {
+    const id = (this.#lastId += 2);
+    this.#unanswered.add(id);
+    this.#send(COMMAND.open, id);
+    return id;
+  }
+
+  #send(command: number, id: number, data?: Buffer, taken?: (sequence: number) => void): void {
     this.#owner.channel.send(PAYLOAD.data, encodeFrame(command, id, data), taken);
   }
 
@@ -169,6 +193,9 @@ export class Multiplexer implements Connections {
     const problem = this.#suspects.delete(id) ? this.#owner.problems.dialFailed() : undefined;
     this.#probes.get(id)?.(problem);
     this.#probes.delete(id);
+    this.#unconfirmed.get(id)?.(problem && new JumphostError(problem));
+    this.#unconfirmed.delete(id);
+    this.#unanswered.delete(id);
     const stream = this.#streams.get(id);
     if (stream && problem) this.#reset(stream, problem);
     else stream?.closeFromPeer();
@@ -193,13 +220,14 @@ export class Multiplexer implements Connections {
 
   /**
    * Passing a half-close on would close the target's connection, and lose its answer. So the target gets time to
-   * close by itself. After that nobody knows whether the answer is whole, and the client is reset.
+   * close by itself. After that nobody knows whether the answer is whole, and the client is reset. As a rule it has
+   * left by then, so this is no failure.
    */
   #endHalfClosed(now: number): void {
     for (const stream of this.#streams.values()) {
       if (!stream.writableFinished || stream.isClosedByPeer) continue;
       if (this.#owner.channel.isBehind || stream.readableLength > 0) stream.activeAt = now;
-      else if (now - stream.activeAt > HALF_CLOSE_MS) stream.fail(this.#owner.problems.halfClosed());
+      else if (now - stream.activeAt > HALF_CLOSE_MS) stream.destroy();
     }
   }
 }

@@ -21,13 +21,18 @@ interface Vacancy {
   readonly problems: SessionProblems;
 }
 
-/** The sessions to one target: one as a rule, and more while that one is held up. */
+/** The sessions to one target: the newest takes new connections, and the others keep those that they have. */
 interface Pool {
   readonly sessions: Set<SsmSession>;
   readonly starting: SharedWork<Vacancy>;
   readonly refusal: CachedFailure<JumphostError>;
   /** Set while the last try failed for a reason that may pass. */
   setback?: { readonly problem: Problem; readonly backoff: Backoff };
+}
+
+function vacancyIn(sessions: readonly SsmSession[]): Vacancy | undefined {
+  for (const { vacancy, problems } of sessions) if (vacancy) return { connections: vacancy, problems };
+  return undefined;
 }
 
 /** Starts a session for each target when it is first needed, and again after it has ended. */
@@ -88,17 +93,22 @@ export class SsmLink implements Link {
     const pool = this.#poolFor(target);
     for (;;) {
       this.#closing.signal.throwIfAborted();
-      for (const { vacancy, problems } of pool.sessions)
-        if (vacancy) return { connections: vacancy, problems };
-      if (pool.refusal.current) throw pool.refusal.current;
+      const fresh = vacancyIn([...pool.sessions].filter(({ isStale }) => !isStale));
+      if (fresh) return fresh;
       try {
+        if (pool.refusal.current) throw pool.refusal.current;
         const started = pool.starting.join(attempt);
         const { setback } = pool;
         if (setback) attempt.waitFor(() => setback.problem);
         return await started;
       } catch (error) {
+        const { code, transient } = problemOf(error);
         // Beneath SSH the whole dial is repeated, since another instance would have another name and no key.
-        if (attempt.signal.aborted || this.#spec.isCarrier || !problemOf(error).transient) throw error;
+        if (attempt.signal.aborted || this.#spec.isCarrier || code === 'target-unreachable') throw error;
+        // A stale session is better than none, as after the credentials have expired.
+        const stale = vacancyIn([...pool.sessions]);
+        if (stale) return stale;
+        if (!transient) throw error;
       }
     }
   }
@@ -128,6 +138,7 @@ export class SsmLink implements Link {
       const connections = await session.open(attempt);
       pool.refusal.clear();
       pool.setback = undefined;
+      if (!this.#spec.isCarrier) for (const other of pool.sessions) if (other !== session) other.retire();
       return { connections, problems: session.problems };
     } catch (thrown) {
       const problem = {
@@ -157,7 +168,8 @@ export class SsmLink implements Link {
     try {
       const instanceId = (this.#instanceId ??= await instances.findId(attempt));
       const ticket = await startSession(client, spec, instanceId, target, attempt);
-      const session = new SsmSession({ client, spec, context, instanceId, target }, ticket);
+      const onUnknownName = (problem: Problem): void => pool.refusal.remember(new JumphostError(problem));
+      const session = new SsmSession({ client, spec, context, instanceId, target, onUnknownName }, ticket);
       pool.sessions.add(session);
       void session.terminated.then(() => pool.sessions.delete(session));
       if (this.#closing.signal.aborted) session.end();

@@ -21,8 +21,8 @@ interface Unacknowledged {
 }
 
 /**
- * Numbers our messages and says which to send again. The agent does not acknowledge a message twice, so one whose
- * acknowledgement was lost stays unacknowledged for ever. It must neither hold up the others nor be kept for ever.
+ * Numbers our messages and says which to send again. An agent before 3.2.1041.0 does not acknowledge a message twice, so
+ * one whose acknowledgement was lost stays unacknowledged for ever. It must neither hold up the others nor be kept for ever.
  */
 export class Outbox {
   readonly #kept = new Map<number, Unacknowledged>();
@@ -45,6 +45,15 @@ export class Outbox {
   /** Whether the newest message has arrived. */
   get isFlushed(): boolean {
     return this.#newestAcknowledged.sequence === this.#nextSequence - 1;
+  }
+
+  get nextSequence(): number {
+    return this.#nextSequence;
+  }
+
+  /** How many messages, up to that one, are newer than all that have arrived. */
+  inFlightUpTo(sequence: number): number {
+    return Math.max(0, sequence - this.#newestAcknowledged.sequence);
   }
 
   /** The caller sends it now. */

@@ -18,13 +18,17 @@ export class SessionProblems {
     return this.#ofTarget(`${this.#instance} could not connect to ${this.#target}.`);
   }
 
+  unknownName(): Problem {
+    return this.#ofTarget(`${this.#instance} found no address for ${this.#target}: no such host.`);
+  }
+
   silentTarget(): Problem {
     return this.#ofTarget(`${this.#instance} got no answer from ${this.#target} in time.`);
   }
 
   lost(why: string): Problem {
     return {
-      code: 'connection-lost',
+      code: 'ssm-session',
       stage: 'forward',
       hop: this.#hop,
       cause: `${this.#session} ended: ${why}.`,
@@ -63,13 +67,6 @@ export class SessionProblems {
         `${formatDuration(LIMITS.ssmStallMs)}. Its connection was reset.`,
       remedy: 'Use `jumphost_ssh` inside `aws_ssm`, where a connection can wait without stopping the others.',
     };
-  }
-
-  halfClosed(): Problem {
-    return this.unusable(
-      'the client closed its side, which SSM cannot pass on',
-      'Use `jumphost_ssh` inside `aws_ssm`.',
-    );
   }
 
   get #session(): string {

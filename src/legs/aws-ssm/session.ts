@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { LegContext } from '../../dial/leg.ts';
@@ -12,17 +13,19 @@ import { quoted } from '../aws/problems.ts';
 import { openDataChannel, resumeSession, terminateSession, type Ticket } from './calls.ts';
 import { Channel } from './channel.ts';
 import { type Connections, Multiplexer, SingleConnection } from './connections.ts';
-import { answerHandshake, type Handshake } from './handshake.ts';
+import { answerHandshake, type Handshake, isInstanceItself } from './handshake.ts';
 import { FLAG, type Part, PAYLOAD } from './message.ts';
 import { SessionProblems } from './problems.ts';
 import { keepHeapSmall } from './small-heap.ts';
 import type { SsmSpec } from './spec.ts';
 
 const TICK_MS = 100;
-/** Together less than the three seconds that a sidecar allows itself to leave. */
+/** Together less than the three seconds that a sidecar has after a signal. */
 const FAREWELL_MS = { flush: 300, call: 2200 };
 /** A WebSocket that lasted this long was not refused, so the next one is opened at once. */
 const STEADY_MS = 1000;
+/** The agent resolves the target's name once for each session. This is how long its answer is relied on. */
+const ADDRESS_MS = { usually: 30_000, afterFailedDial: 5000 };
 
 export interface SessionSetup {
   readonly client: AwsClient;
@@ -30,6 +33,8 @@ export interface SessionSetup {
   readonly context: LegContext;
   readonly instanceId: string;
   readonly target: Address;
+  /** The agent has ended the session because the target's name does not resolve. */
+  onUnknownName(problem: Problem): void;
 }
 
 /** One session, from its ticket to its termination. It outlives its WebSockets. */
@@ -50,6 +55,11 @@ export class SsmSession {
   #attachedAt = 0;
   #backoff = new Backoff();
   #isClosedByAws = false;
+  /** By the wall clock, which goes on while this machine sleeps. */
+  readonly #startedAt = Date.now();
+  #hasFailedDial = false;
+  #wasInterrupted = false;
+  #isReplaced = false;
 
   constructor(setup: SessionSetup, ticket: Ticket) {
     this.#setup = setup;
@@ -67,6 +77,7 @@ export class SsmSession {
     this.#timer = setInterval(() => {
       this.#connections?.tick();
       this.#channel.tick();
+      if (this.#isReplaced && this.#connections?.isIdle) this.end();
     }, TICK_MS);
     const over = new Promise((resolve) => this.#over.signal.addEventListener('abort', resolve));
     this.terminated = over.then(() => this.#terminate());
@@ -74,7 +85,24 @@ export class SsmSession {
 
   /** Undefined unless the session takes another connection. */
   get vacancy(): Connections | undefined {
-    return !this.#over.signal.aborted && this.#connections?.hasRoom ? this.#connections : undefined;
+    const isOpen = !this.#over.signal.aborted && !this.#isReplaced;
+    return isOpen && this.#connections?.hasRoom ? this.#connections : undefined;
+  }
+
+  /**
+   * Whether a new connection is better off in a new session: the target's name may have moved, or the agent may be
+   * resending what a WebSocket has lost, which it does at ten messages a second.
+   */
+  get isStale(): boolean {
+    if (this.#wasInterrupted || this.#channel.isResending) return true;
+    const { host } = this.#setup.target;
+    if (isIP(host) !== 0 || isInstanceItself(host)) return false;
+    return Date.now() - this.#startedAt > ADDRESS_MS[this.#hasFailedDial ? 'afterFailedDial' : 'usually'];
+  }
+
+  /** A newer session takes the new connections. This one ends with the last of its own. */
+  retire(): void {
+    this.#isReplaced = true;
   }
 
   /** Opens the WebSocket and shakes hands with the agent. If that fails, the session is ended. */
@@ -131,6 +159,7 @@ export class SsmSession {
     if (this.#connections) {
       if (payloadType === PAYLOAD.data) this.#connections.receive(payload);
       const isDialFailure = payloadType === PAYLOAD.flag && payload.equals(flagOf(FLAG.dialFailed));
+      this.#hasFailedDial ||= isDialFailure;
       if (isDialFailure) this.#connections.dialFailed();
     } else if (payloadType === PAYLOAD.handshakeRequest && !this.#handshake) {
       const { target, spec } = this.#setup;
@@ -162,6 +191,11 @@ export class SsmSession {
 
   #closedByAws(reason: string): void {
     this.#isClosedByAws = true;
+    if (reason.includes('no such host')) {
+      this.#setup.onUnknownName(this.problems.unknownName());
+      this.end(this.problems.unknownName());
+      return;
+    }
     const said = quoted(reason, this.#setup.context.secrets);
     const why = said ? `AWS closed it, and said: ${said}` : 'AWS closed it';
     this.end(this.#connections ? this.problems.lost(why) : this.problems.notStarted(why));
@@ -169,6 +203,7 @@ export class SsmSession {
 
   async #resume(why: string): Promise<void> {
     if (this.#over.signal.aborted) return;
+    this.#wasInterrupted = true;
     this.#log(`resuming, since the WebSocket is gone: ${printable(why)}.`);
     const isSteady = performance.now() - this.#attachedAt > STEADY_MS;
     if (isSteady) this.#backoff = new Backoff();

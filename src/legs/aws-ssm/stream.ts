@@ -2,15 +2,18 @@ import { Duplex } from 'node:stream';
 import type { Stream } from '../../dial/link.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 
-type Done = (error?: Error | null) => void;
+export type Done = (error?: Error | null) => void;
 
 /** Each stream has one piece queued at a time, so a bulk upload delays the others by no more than this. */
 const PIECE_BYTES = 16 * 1024;
 
 export interface Wire {
-  write(bytes: Buffer, taken: () => void): void;
-  /** The stream is gone. */
-  release(): void;
+  /** `taken` gets the number of the message that carries the last of the bytes. */
+  write(bytes: Buffer, taken: (sequence: number) => void): void;
+  /** At most how many bytes are still on their way in the messages up to that one. */
+  bytesInFlight(sequence: number): number;
+  /** The stream is gone. `confirmed` is for one whose bytes are all to arrive, and gets the reason if they did not. */
+  release(confirmed?: Done): void;
   /** Why nothing may have come yet. */
   silence(): Problem;
 }
@@ -19,10 +22,15 @@ export interface Wire {
 export class SessionStream extends Duplex implements Stream {
   /** When data last came, or the client half-closed. */
   activeAt = performance.now();
-  hasReceived = false;
   isClosedByPeer = false;
   readonly #wire: Wire;
   #problem: Problem | undefined;
+  #takenBytes = 0;
+  #lastSequence = -1;
+  /** How much of the current write is taken. */
+  #takenOfWrite = 0;
+  /** Bytes that were written after the peer had closed. */
+  #dropped = 0;
 
   readonly diagnosis: Stream['diagnosis'] = {
     mayHoldSecrets: false,
@@ -38,9 +46,13 @@ export class SessionStream extends Duplex implements Stream {
     this.on('error', () => undefined);
   }
 
+  get undelivered(): number {
+    const inFlight = this.isClosedByPeer ? 0 : this.#wire.bytesInFlight(this.#lastSequence);
+    return this.writableLength - this.#takenOfWrite + this.#dropped + Math.min(this.#takenBytes, inFlight);
+  }
+
   receive(bytes: Buffer): void {
     if (this.destroyed || this.isClosedByPeer) return;
-    this.hasReceived = true;
     this.activeAt = performance.now();
     this.push(bytes);
   }
@@ -62,11 +74,20 @@ export class SessionStream extends Duplex implements Stream {
   }
 
   override _write(chunk: Buffer, encoding: BufferEncoding, done: Done): void {
-    if (chunk.length === 0 || this.isClosedByPeer || this.destroyed) done();
-    else
-      this.#wire.write(chunk.subarray(0, PIECE_BYTES), () =>
-        this._write(chunk.subarray(PIECE_BYTES), encoding, done),
-      );
+    if (this.destroyed) return;
+    const piece = chunk.subarray(this.#takenOfWrite, this.#takenOfWrite + PIECE_BYTES);
+    if (piece.length === 0 || this.isClosedByPeer) {
+      this.#dropped += chunk.length - this.#takenOfWrite;
+      this.#takenOfWrite = 0;
+      done();
+      return;
+    }
+    this.#wire.write(piece, (sequence) => {
+      this.#lastSequence = sequence;
+      this.#takenBytes += piece.length;
+      this.#takenOfWrite += piece.length;
+      this._write(chunk, encoding, done);
+    });
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {
@@ -79,7 +100,8 @@ export class SessionStream extends Duplex implements Stream {
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    this.#wire.release();
-    done(error);
+    const awaitsPeer = !error && this.writableFinished && this.#takenBytes > 0 && !this.isClosedByPeer;
+    this.#wire.release(awaitsPeer ? done : undefined);
+    if (!awaitsPeer) done(error);
   }
 }

@@ -66,6 +66,12 @@ func (agent *Agent) run() {
 		return
 	}
 	time.Sleep(time.Duration(current().NotReadyMs) * time.Millisecond)
+	// The name is resolved once, here: the session keeps the instance as it was at its start.
+	host := agent.properties["host"]
+	if !slices.Contains(append([]string{"", "localhost", "127.0.0.1"}, agent.instance.Hosts...), host) {
+		agent.session.end("agent", "lookup "+host+" on 10.0.0.2:53: no such host")
+		return
+	}
 	port, err := agent.openPort(clientVersion)
 	if err != nil {
 		agent.session.end("agent", "Unable to connect to specified port: "+err.Error())
@@ -202,23 +208,27 @@ func (agent *Agent) acknowledged(message *Message) {
 	agent.unacked = slices.Delete(agent.unacked, at, at+1)
 }
 
-// Like the real agent, it does not acknowledge a message again once it has passed it on.
+// A message in order is acknowledged after it was passed on, and an early one at once.
 func (agent *Agent) receiveInOrder(message *Message) {
 	agent.receiving.Lock()
 	defer agent.receiving.Unlock()
 	isNotReady := message.Sequence == agent.expected && message.PayloadType != payloadHandshakeResponse && agent.port == nil
 	isRepeated := message.Sequence < agent.expected
-	if isNotReady || (isRepeated && !current().KeepAcks) {
+	repeatsAcks := current().KeepAcks || !isAbove("3.2.1041.0", current().AgentVersion)
+	if isNotReady || (isRepeated && !repeatsAcks) {
 		return
+	}
+	if message.Sequence == agent.expected {
+		agent.handle(message)
+		agent.expected++
+	} else if !isRepeated {
+		agent.early[message.Sequence] = message
 	}
 	payload, _ := json.Marshal(Acknowledgement{message.kind(), message.id(), message.Sequence, true})
 	ack := newMessage("acknowledge", 0, payload)
 	ack.Flags = 3
 	agent.session.forward(*ack)
-	if isRepeated {
-		return
-	}
-	for agent.early[message.Sequence] = message; agent.early[agent.expected] != nil; agent.expected++ {
+	for ; agent.early[agent.expected] != nil; agent.expected++ {
 		agent.handle(agent.early[agent.expected])
 		delete(agent.early, agent.expected)
 	}
