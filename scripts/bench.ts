@@ -10,7 +10,15 @@ import { kubernetes } from './bench/kubernetes.ts';
 import { type Rig, type Row, startRig } from './bench/rig.ts';
 import { ssm } from './bench/ssm.ts';
 import { handshake, manyTunnels, plan } from './bench/starting.ts';
-import { besideBulk, connection, firstConnections, longPath, request, throughput } from './bench/traffic.ts';
+import {
+  besideBulk,
+  connection,
+  firstConnections,
+  longPath,
+  request,
+  slowLink,
+  throughput,
+} from './bench/traffic.ts';
 import { buildProvider } from './tools/build-provider.ts';
 import { DEFAULT_CORE } from './tools/cores.ts';
 import { program } from './tools/programs.ts';
@@ -23,6 +31,7 @@ const MEASURES = new Map<string, (rig: Rig) => Promise<Row[]>>([
   ['first-connections', firstConnections],
   ['access', access],
   ['beside-bulk', besideBulk],
+  ['slow-link', slowLink],
   ['handshake', handshake],
   ['plan', plan],
   ['many-tunnels', manyTunnels],

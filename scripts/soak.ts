@@ -15,9 +15,10 @@ const RIGS = new Map<string, StartSoakRig>([
   ['kubernetes', kubernetesRig],
 ]);
 
-const USAGE = `Usage: npm run soak -- [--route ssh] [--seed 1] [--seconds 600] [--connections 100000] [--faults 200]
+const USAGE = `Usage: npm run soak -- [--route ssh] [--seed 1] [--seconds 600] [--connections 100000] [--faults 200] [--endings 10]
 
-Sends checked traffic along a route on loopback while it fails, until all three amounts are reached.
+Sends checked traffic along a route on loopback while it fails, until the seconds, connections and faults are
+reached. Then so many runs end with data on its way.
 The seed fixes the faults and each client's transfers, though not how they interleave.
 Routes: ${[...RIGS.keys()].join(', ')}`;
 
@@ -29,6 +30,7 @@ await runCommand(async () => {
       seconds: { type: 'string', default: '600' },
       connections: { type: 'string', default: '100000' },
       faults: { type: 'string', default: '200' },
+      endings: { type: 'string', default: '10' },
       help: { type: 'boolean' },
     },
   });
@@ -41,6 +43,7 @@ await runCommand(async () => {
     seconds: wholeNumber('seconds', values.seconds),
     connections: wholeNumber('connections', values.connections),
     faults: wholeNumber('faults', values.faults),
+    endings: wholeNumber('endings', values.endings),
   };
   const rig = RIGS.get(values.route);
   if (!rig) throw new Error(`There is no route "${values.route}".\n\n${USAGE}`);

@@ -61,6 +61,10 @@ export async function smallRequests(port: number, ms: number): Promise<number> {
   return result;
 }
 
+export function timedRequest(socket: net.Socket): Promise<number> {
+  return timed(() => ask(socket));
+}
+
 /** The median milliseconds to connect and get a first answer. */
 export function newConnections(port: number, ms: number): Promise<number> {
   return medianTime(ms, () => connectOnce(port));

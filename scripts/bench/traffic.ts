@@ -1,11 +1,15 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { behindProxy, holdTunnels } from '../../test/support/held-tunnels.ts';
 import {
+  connect,
   connectOnce,
   download,
+  MIB,
   newConnections,
   openEchoed,
   smallRequests,
+  timedRequest,
   startDownload,
   timed,
   upload,
@@ -16,6 +20,7 @@ import type { TargetPorts } from './target.ts';
 
 const ROUND_TRIP_MS = 50;
 const FIRST_CONNECTIONS = 200;
+const SLOW_LINK = { bytesPerSecond: 500_000, uploads: 10, uploadBytes: 3 * MIB };
 const SSH = '`ssh -L`';
 
 type Load = (ports: TargetPorts) => Promise<number>;
@@ -65,8 +70,12 @@ export async function throughput({ sshd, targets, rounds = 9 }: Rig): Promise<Ro
 }
 
 export async function longPath(rig: Rig): Promise<Row[]> {
-  const { ours, ssh } = await againstSsh(rig, (ports) => download(ports.source, 4000), ROUND_TRIP_MS);
-  return [['Download, 50 ms round trip', ...comparison(ours, ssh, 'MiB/s', SSH)]];
+  const down = await againstSsh(rig, (ports) => download(ports.source, 4000), ROUND_TRIP_MS);
+  const up = await againstSsh(rig, (ports) => upload(ports.sink, 3000), ROUND_TRIP_MS);
+  return [
+    ['Download, 50 ms round trip', ...comparison(down.ours, down.ssh, 'MiB/s', SSH)],
+    ['Upload, 50 ms round trip', ...comparison(up.ours, up.ssh, 'MiB/s', SSH)],
+  ];
 }
 
 export async function request(rig: Rig): Promise<Row[]> {
@@ -101,4 +110,44 @@ export async function besideBulk(rig: Rig): Promise<Row[]> {
   };
   const { ours, ssh } = await againstSsh(rig, load, ROUND_TRIP_MS);
   return [['Small request beside a download, 50 ms', ...comparison(ours, ssh, 'ms', SSH)]];
+}
+
+export async function slowLink({ sshd, targets, rounds = 3 }: Rig): Promise<Row[]> {
+  const { proxy, settings } = await behindProxy(sshd, ROUND_TRIP_MS);
+  const [ours, ssh] = [
+    (await holdTunnels(settings, targets)).ports,
+    await startSshForwards(settings, targets),
+  ];
+  const rates = { up: SLOW_LINK.bytesPerSecond, down: SLOW_LINK.bytesPerSecond };
+  const besideUploads =
+    (ask: 'open' | 'new'): Load =>
+    async (ports) => {
+      const open = await openEchoed(ports.echo);
+      proxy.throttle(rates);
+      const uploads = await Promise.all(Array.from({ length: SLOW_LINK.uploads }, () => connect(ports.sink)));
+      for (const socket of uploads) socket.write(Buffer.alloc(SLOW_LINK.uploadBytes));
+      await sleep(2000);
+      const ms = await (ask === 'open' ? timedRequest(open) : timed(() => connectOnce(ports.echo)));
+      for (const socket of [open, ...uploads]) socket.resetAndDestroy();
+      proxy.throttle({});
+      return ms;
+    };
+  const loads: [name: string, load: Load][] = [
+    ['Small request beside ten uploads', besideUploads('open')],
+    ['New connection beside ten uploads', besideUploads('new')],
+    [
+      'Upload of 2 MiB',
+      async (ports) => {
+        proxy.throttle(rates);
+        const socket = (await connect(ports.sink)).resume();
+        return timed(() => once(socket.end(Buffer.alloc(2 * MIB)), 'close'));
+      },
+    ],
+  ];
+  const rows: Row[] = [];
+  for (const [name, load] of loads) {
+    const samples = await interleave(rounds, { ours: contender(ours, load), ssh: contender(ssh, load) });
+    rows.push([`${name}, 4 Mbit/s`, ...comparison(samples.ours, samples.ssh, 'ms', SSH)]);
+  }
+  return rows;
 }

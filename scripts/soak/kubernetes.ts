@@ -54,6 +54,7 @@ export const kubernetesRig: StartSoakRig = async (target) => {
   return {
     held,
     carriesHalfClose: false,
+    link: bastion.proxy,
     nextFault(random) {
       const [name, inject] = random.pick(Object.entries(faults));
       return {

@@ -1,5 +1,11 @@
+import type { FaultProxy, Rates } from '../../test/support/fault-proxy.ts';
 import type { HeldTunnels } from '../../test/support/held-tunnels.ts';
 import type { Random } from './random.ts';
+
+export const SLOW_LINKS: Readonly<Record<string, Rates>> = {
+  'slow link': { up: 500_000, down: 500_000 },
+  'lopsided link': { up: 250_000, down: 12_000_000 },
+};
 
 export interface Fault {
   readonly name: string;
@@ -11,6 +17,8 @@ export interface Fault {
 export interface SoakRig {
   readonly held: HeldTunnels<'target'>;
   readonly carriesHalfClose: boolean;
+  /** All that leaves this machine passes it. Without one, the link is never slow. */
+  readonly link?: FaultProxy;
   nextFault(random: Random): Fault;
 }
 

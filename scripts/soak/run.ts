@@ -1,18 +1,22 @@
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abort } from '../../test/support/fault-proxy.ts';
+import { abort, type Rates } from '../../test/support/fault-proxy.ts';
 import { openDescriptors, residentMiB } from '../../test/support/held-tunnels.ts';
 import { startTcpTarget } from '../../test/support/targets.ts';
-import { answerTransfer, type Outcome, transfer } from '../../test/support/traffic.ts';
+import { answerTransfer, depositBytes, type Outcome, transfer } from '../../test/support/traffic.ts';
 import { waitFor } from '../../test/support/wait.ts';
+import { endRuns } from './endings.ts';
 import { Random } from './random.ts';
-import type { SoakRig, StartSoakRig } from './rig.ts';
+import { type Fault, SLOW_LINKS, type SoakRig, type StartSoakRig } from './rig.ts';
 
-/** The run ends once it has reached all three amounts. */
+/** The traffic ends once it has reached its seconds, connections and faults. */
 export interface Plan {
   readonly seed: number;
   readonly seconds: number;
   readonly connections: number;
   readonly faults: number;
+  /** How many runs then end with data on its way. */
+  readonly endings: number;
 }
 
 /** `abandoned`: the client reset it on purpose. `unprovoked`: reset though no fault was near. */
@@ -25,11 +29,17 @@ export interface Findings {
   readonly faults: Record<string, number>;
   /** The sidecar's resident MiB after each fault. */
   readonly memory: number[];
+  /** The longest that a small request took beside uploads over a slow link. */
+  longestWaitMs: number;
+  /** What became of the bytes that were on their way when a run ended. */
+  lastBytes: readonly Outcome[];
   readonly descriptors: { before: number; after: number };
 }
 
 const CLIENTS = 32;
 const HANG_MS = 120_000;
+const UPLOADS = { count: 10, bytes: 3 * 1024 * 1024, headStartMs: 1000 };
+const SLOW_TARGET = 500_000;
 /** On a slow machine the run may take this many times its seconds to reach its counts. */
 const OVERRUN = 3;
 
@@ -41,8 +51,7 @@ export function total(counts: Record<string, number>): number {
 export async function soak(plan: Plan, startRig: StartSoakRig): Promise<Findings> {
   const rig = await startRig((await startTcpTarget(answerTransfer)).port);
   const findings = await new Soak(plan, rig).run();
-  await rig.held.apply.decline();
-  await rig.held.workspace.nothingLeft();
+  findings.lastBytes = await endRuns(rig, plan.seed, plan.endings);
   return findings;
 }
 
@@ -66,6 +75,8 @@ class Soak {
       endings: { complete: 0, reset: 0, abandoned: 0, corrupt: 0, cut: 0, unprovoked: 0, hung: 0 },
       faults: {},
       memory: [],
+      longestWaitMs: 0,
+      lastBytes: [],
       descriptors: { before: openDescriptors(sidecar), after: 0 },
     };
   }
@@ -98,9 +109,13 @@ class Soak {
     while (!isDone() && this.#seconds() < OVERRUN * seconds + HANG_MS / 1000) {
       // Half of the time is left for the faults themselves.
       await sleep(random.below(Math.ceil((1000 * seconds) / faults)));
-      const fault = this.#rig.nextFault(random);
+      const isSlowdown = this.#rig.link !== undefined && total(findings.faults) % 10 === 5;
+      const fault = isSlowdown
+        ? this.#slowdown(...random.pick(Object.entries(SLOW_LINKS)))
+        : this.#rig.nextFault(random);
       const { name } = fault;
-      this.#calm = undefined;
+      // A slow link is no excuse for a reset.
+      if (!isSlowdown) this.#calm = undefined;
       await fault.inject(async () => {
         const probe = await Promise.race([
           transfer(this.#port, { seed, up: 1, down: 1 }),
@@ -108,10 +123,28 @@ class Soak {
         ]);
         if (probe !== 'complete') throw new Error(`After "${name}" a new connection was ${probe}.`);
       });
-      this.#calm = {};
+      this.#calm ??= {};
       findings.faults[name] = (findings.faults[name] ?? 0) + 1;
       findings.memory.push(residentMiB(this.#sidecar));
     }
+  }
+
+  /** Fills a slow link with uploads, and times a small request beside them. */
+  #slowdown(name: string, rates: Rates): Fault {
+    const inject = async (probe: () => Promise<void>): Promise<void> => {
+      this.#rig.link?.throttle(rates);
+      const bytes = depositBytes({ seed: 0, up: UPLOADS.bytes });
+      const uploads = Array.from({ length: UPLOADS.count }, () => connect(this.#port, '127.0.0.1'));
+      for (const upload of uploads)
+        upload.on('error', () => this.#findings.endings.unprovoked++).write(bytes);
+      await sleep(UPLOADS.headStartMs);
+      const start = performance.now();
+      await probe();
+      this.#findings.longestWaitMs = Math.max(this.#findings.longestWaitMs, performance.now() - start);
+      uploads.forEach(abort);
+      this.#rig.link?.throttle({});
+    };
+    return { name, inject };
   }
 
   async #connectOverAndOver(client: number): Promise<void> {
@@ -130,6 +163,7 @@ class Soak {
       up: size(),
       down: size(),
       halfClose: random.oneIn(2) && this.#rig.carriesHalfClose,
+      ...(random.oneIn(20) && { targetBytesPerSecond: SLOW_TARGET }),
     };
     const [abandons, isSlow] = [random.oneIn(50), random.oneIn(20)];
     const calm = this.#calm;

@@ -101,6 +101,7 @@ export const sshRig: StartSoakRig = async (target) => {
   return {
     held,
     carriesHalfClose: true,
+    link: jump.proxy,
     nextFault(random) {
       const [name, injection] = random.pick(Object.entries({ ...FAULTS, ...LOSSES }));
       return faultAt(name in LOSSES ? inUse() : random.pick([jump, inUse()]), name, injection);

@@ -1,4 +1,6 @@
 import { type Aws, awsBlock, type AwsSettings, INSTANCE, startAws } from '../../test/support/aws.ts';
+import { onCleanUp } from '../../test/support/cleanup.ts';
+import { FaultProxy } from '../../test/support/fault-proxy.ts';
 import { holdConfiguration } from '../../test/support/held-tunnels.ts';
 import { waitFor } from '../../test/support/wait.ts';
 import type { StartSoakRig } from './rig.ts';
@@ -33,6 +35,8 @@ const FAULTS: Record<string, Injection> = {
 /** `jumphost_ssm` on the stand-in for AWS. */
 export const ssmRig: StartSoakRig = async (target) => {
   const aws = await startAws({ NotReadyMs: 100 });
+  const link = await FaultProxy.start(Number(new URL(aws.tlsUrl).port));
+  onCleanUp(() => link.close());
   const held = await holdConfiguration(
     `data "jumphost_ssm" "target" {
       port = ${target}
@@ -40,13 +44,14 @@ export const ssmRig: StartSoakRig = async (target) => {
     }
     output "target" { value = data.jumphost_ssm.target.local_port }`,
     ['target'],
-    aws.env,
+    { ...aws.env, AWS_ENDPOINT_URL: `https://localhost:${link.port}` },
   );
   const sockets = async (): Promise<number> =>
     (await aws.state()).Sessions.reduce((sum, { Sockets }) => sum + Sockets, 0);
   return {
     held,
     carriesHalfClose: false,
+    link,
     nextFault(random) {
       const [name, injection] = random.pick(Object.entries(FAULTS));
       return {

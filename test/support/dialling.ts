@@ -32,7 +32,8 @@ export async function dialerFor(
   });
   const dial = async (signal = AbortSignal.timeout(60_000)): Promise<PathLink> => {
     const link = await dialer.dial(signal);
-    onCleanUp(() => link.close());
+    // A test may leave bytes on their way.
+    onCleanUp(() => link.close().catch(() => undefined));
     return link;
   };
   return { dial, warnings, log };

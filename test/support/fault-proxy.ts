@@ -1,9 +1,16 @@
 import { EventEmitter, once } from 'node:events';
 import net from 'node:net';
 import { batchWrites } from '../../src/net/batch-writes.ts';
+import { Bottleneck } from './bottleneck.ts';
 
 /** What happens to new connections: passed on, reset at once, or kept waiting until they may pass. */
 export type Admission = 'pass' | 'reset' | 'hold';
+
+/** Bytes a second, from the client and to it. Left out, there is no limit. */
+export interface Rates {
+  readonly up?: number;
+  readonly down?: number;
+}
 
 const BUFFER_BYTES = 1024 * 1024;
 
@@ -27,6 +34,8 @@ export class FaultProxy extends EventEmitter {
   readonly #oneWayMs: number;
   readonly #pairs = new Set<Pair>();
   readonly #held = new Set<net.Socket>();
+  readonly #up = new Bottleneck();
+  readonly #down = new Bottleneck();
   #admission: Admission = 'pass';
   #port = 0;
 
@@ -65,6 +74,11 @@ export class FaultProxy extends EventEmitter {
     const held = [...this.#held];
     this.#held.clear();
     for (const client of held) this.#route(client);
+  }
+
+  /** Makes it a slow link, for present and later connections. */
+  throttle({ up = Infinity, down = Infinity }: Rates): void {
+    [this.#up.bytesPerSecond, this.#down.bytesPerSecond] = [up, down];
   }
 
   /** Resets every connection. */
@@ -129,18 +143,31 @@ export class FaultProxy extends EventEmitter {
     const later = delayLine(this.#oneWayMs);
     // The benchmark's long path would otherwise measure this proxy's system calls.
     if (this.#oneWayMs > 0) batchWrites(to);
+    const bottleneck = from === pair.client ? this.#up : this.#down;
+    /** Set while a chunk is passing the bottleneck. */
+    let passing: Promise<void> | undefined;
+    const inTurn = (step: () => unknown): void =>
+      void (passing ? passing.then(() => later(step)) : later(step));
+    const resume = (): void => void (passing || to.writableLength > BUFFER_BYTES || from.resume());
+    const pass = (bytes: Buffer): void =>
+      later(() => to.writable && !to.write(bytes) && to.writableLength > BUFFER_BYTES && from.pause());
     from.on('data', (chunk: Buffer) => {
       if (pair.frozen) return void (from === pair.client && this.emit('swallowed'));
       if (pair.corrupt && from === pair.server) {
         pair.corrupt = false;
         chunk.writeUInt8(chunk.readUInt8(chunk.length - 1) ^ 1, chunk.length - 1);
       }
-      later(() => to.writable && !to.write(chunk) && to.writableLength > BUFFER_BYTES && from.pause());
+      if (bottleneck.bytesPerSecond === Infinity) return pass(chunk);
+      from.pause();
+      passing = bottleneck.carry(chunk, pass).then(() => {
+        passing = undefined;
+        resume();
+      });
     });
-    to.on('drain', () => from.resume());
-    from.on('end', () => pair.frozen || later(() => to.end()));
+    to.on('drain', resume);
+    from.on('end', () => pair.frozen || inTurn(() => to.end()));
     from.on('close', (failed) => {
-      if (failed && !pair.frozen) later(() => abort(to));
+      if (failed && !pair.frozen) inTurn(() => abort(to));
       if (to.destroyed) this.#pairs.delete(pair);
     });
   }

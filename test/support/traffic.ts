@@ -1,4 +1,5 @@
 import { createCipheriv, createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { Readable } from 'node:stream';
 
@@ -9,12 +10,15 @@ export interface Transfer {
   down: number;
   /** The target answers only once the client has half-closed. Otherwise both directions run at once. */
   halfClose?: boolean;
+  /** The target reads no faster than this. */
+  targetBytesPerSecond?: number;
 }
 
 /** `reset` is a failure that the client was told of; `cut` is a part that ended as if it were the whole. */
 export type Outcome = 'complete' | 'reset' | 'cut' | 'corrupt';
 
-const HEADER_BYTES = 13;
+const HEADER_BYTES = 17;
+const MODE = { duplex: 0, halfClose: 1, deposit: 2 };
 const DIGEST_BYTES = 32;
 // Its length is prime, so no lost or repeated packet leaves the stream looking the same.
 const NOISE = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(262_139));
@@ -34,6 +38,57 @@ function digestOf(seed: number, length: number): Buffer {
   return hash.digest();
 }
 
+/** Who waits for each deposit, by its seed. */
+const awaitedDeposits = new Map<number, (outcome: Outcome) => void>();
+
+function headerOf({ seed, up, down, targetBytesPerSecond = 0 }: Transfer, mode: number): Buffer {
+  const header = Buffer.alloc(HEADER_BYTES, mode);
+  [seed, up, down, targetBytesPerSecond].forEach((value, index) => header.writeUInt32BE(value, 4 * index));
+  return header;
+}
+
+export function readAtRate(socket: Socket, bytesPerSecond: number): void {
+  socket.on('data', ({ length }: Buffer) => {
+    socket.pause();
+    setTimeout(() => socket.resume(), (1000 * length) / bytesPerSecond);
+  });
+}
+
+function takeDeposit(socket: Socket, seed: number, length: number): void {
+  const expected = [...noise(seed, length)];
+  const settle = (outcome: Outcome): void => {
+    awaitedDeposits.get(seed)?.(outcome);
+    awaitedDeposits.delete(seed);
+    socket.destroy();
+  };
+  socket.on('data', (chunk: Buffer) => takePrefix(expected, chunk) || settle('corrupt'));
+  socket
+    .on('end', () => settle(expected.length === 0 ? 'complete' : 'cut'))
+    .on('close', () => settle('reset'));
+}
+
+/** What the target, which must run in this process, makes of the deposit with this seed. */
+export function arrivalOf(seed: number): Promise<Outcome> {
+  return new Promise((resolve) => awaitedDeposits.set(seed, resolve));
+}
+
+/** All that a client sends which expects no answer. */
+export function depositBytes(work: Omit<Transfer, 'down'>): Buffer {
+  return Buffer.concat([headerOf({ ...work, down: 0 }, MODE.deposit), ...noise(work.seed, work.up)]);
+}
+
+/** A client that writes and closes. It resolves once the client is gone. */
+export async function deposit(
+  port: number,
+  work: Omit<Transfer, 'down'>,
+): Promise<{ arrived: Promise<Outcome> }> {
+  const arrived = arrivalOf(work.seed);
+  const socket = connect({ port, host: '127.0.0.1' });
+  await once(socket.end(depositBytes(work)), 'finish');
+  socket.destroy();
+  return { arrived };
+}
+
 /** The target's side: sends `down` bytes, then the SHA-256 of all that it received after the header. */
 export function answerTransfer(socket: Socket): void {
   socket.once('readable', function start() {
@@ -41,10 +96,13 @@ export function answerTransfer(socket: Socket): void {
     if (header === null) return void socket.once('readable', start);
     if (header.length < HEADER_BYTES) return void socket.destroy();
     const [seed, down] = [header.readUInt32BE(0), header.readUInt32BE(8)];
+    const [rate, mode] = [header.readUInt32BE(12), header[16]];
+    if (rate > 0) readAtRate(socket, rate);
+    if (mode === MODE.deposit) return takeDeposit(socket, seed, header.readUInt32BE(4));
+    const halfClose = mode === MODE.halfClose;
     const hash = createHash('sha256');
     let left = header.readUInt32BE(4);
     const uploaded = new Promise<void>((resolve) => {
-      const halfClose = header[12] === 1;
       if (left === 0 && !halfClose) resolve();
       socket.on('end', resolve).on('data', (chunk: Buffer) => {
         hash.update(chunk);
@@ -52,7 +110,7 @@ export function answerTransfer(socket: Socket): void {
       });
     });
     async function* answer(): AsyncGenerator<Buffer> {
-      if (header?.[12] === 1) await uploaded;
+      if (halfClose) await uploaded;
       yield* noise(seed + 1, down);
       await uploaded;
       yield hash.copy().digest();
@@ -65,8 +123,7 @@ export function answerTransfer(socket: Socket): void {
 /** The client's side. `onData` may pause the socket, to be a slow reader. */
 export function transfer(port: number, work: Transfer, onData?: (socket: Socket) => void): Promise<Outcome> {
   const { seed, up, down, halfClose = false } = work;
-  const header = Buffer.alloc(HEADER_BYTES, halfClose ? 1 : 0);
-  [seed, up, down].forEach((value, index) => header.writeUInt32BE(value, 4 * index));
+  const header = headerOf(work, halfClose ? MODE.halfClose : MODE.duplex);
   const socket = connect({ port, host: '127.0.0.1', noDelay: true });
   Readable.from([header, ...noise(seed, up)]).pipe(socket, { end: halfClose });
 
