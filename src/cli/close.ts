@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { identify, isStillRunning } from '../control/processes/processes.ts';
+import { identify, isStillRunning } from '../system/processes/processes.ts';
 import { ask } from '../control/sidecars.ts';
 import { CommandError, EXIT, UsageError, type CliCommand } from './command.ts';
 import { ANSWER_TIMEOUT_MS, parsePid, runningSidecars, type RunningSidecar } from './running.ts';

@@ -10,7 +10,8 @@ import { install } from './install.ts';
 import { logs } from './logs.ts';
 import { open } from './open.ts';
 import { status } from './status.ts';
-import { describeProblem, printable } from './text.ts';
+import { describeProblem } from './text.ts';
+import { escapeControls } from '../system/printable.ts';
 
 const COMMANDS: readonly CliCommand[] = [install, check, open, exec, status, logs, close];
 
@@ -52,11 +53,11 @@ async function runCommand(command: CliCommand, args: string[]): Promise<number> 
 }
 
 function print(text: string): void {
-  process.stdout.write(`${printable(text)}\n`);
+  process.stdout.write(`${escapeControls(text)}\n`);
 }
 
 function warn(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+  process.stderr.write(`${escapeControls(text)}\n`);
 }
 
 /** As in `jumphost logs | head`. */

@@ -1,15 +1,5 @@
 import { detailOf, TITLES, type Problem } from '../model/problem.ts';
 
-// Control characters start terminal escapes, and the bidirectional ones reorder what is shown.
-const UNPRINTABLE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
-
-/** Spells such characters out as JSON does, so that JSON stays JSON and nothing is hidden. */
-export function printable(text: string): string {
-  return text
-    .replaceAll('\r\n', '\n')
-    .replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
-
 /** For text from elsewhere that stands in a row, so that it cannot pose as a row of its own. */
 export function oneLine(text: string): string {
   return text.replace(/\s+/g, ' ');

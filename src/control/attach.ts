@@ -4,7 +4,7 @@ import type { Owner } from '../model/lease.ts';
 import { JumphostError, problemOf } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { VERSION } from '../model/version.ts';
-import { type Ledger, readLedgers, runIn } from './ledger.ts';
+import { type Ledger, leasesIn, readLedgers, runIn } from './ledger.ts';
 import { runtimeFolder } from './runtime-folder.ts';
 import { familyOf, listSidecars, newSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
 import { ask, type AskOptions, STRANGER_PATIENCE_MS } from './sidecars.ts';
@@ -51,6 +51,13 @@ async function startNew(folder: string, family: string): Promise<SidecarFiles> {
   return sidecar;
 }
 
+/** Such a route leads elsewhere for each run, however equal it looks. Any number in it that could be the port counts. */
+function leadsThroughOwnTunnel(route: Route | null, ledgers: readonly Ledger[], owner: Owner): boolean {
+  const numbers = new Set(JSON.stringify(route).match(/\d+/g));
+  const places = ledgers.flatMap((ledger) => leasesIn(ledger, owner)).map(({ place }) => place);
+  return places.some(({ port, bastion }) => bastion === undefined && numbers.has(String(port)));
+}
+
 async function findOrStart(
   folder: string,
   route: Route | null,
@@ -62,7 +69,7 @@ async function findOrStart(
     (await ask(sidecar, 'attach', { owner, route, version: VERSION }, { ...options, patienceMs })) === true;
   const passedOver = new Set<string>();
   const find = async (): Promise<SidecarFiles | undefined> => {
-    const candidates = listSidecars(folder).filter(
+    const candidates = listSidecars(folder, ['pid', 'ports']).filter(
       (one) => one.family === family && !passedOver.has(one.name),
     );
     const ledgers = candidates.length > 0 ? await readLedgers(folder) : [];
@@ -70,9 +77,10 @@ async function findOrStart(
       ledgers.find(({ files }) => files.name === name);
     const isOurs = (sidecar: SidecarFiles): boolean => {
       const ledger = ledgerOf(sidecar);
-      return ledger !== undefined && runIn(ledger, owner) !== undefined;
+      return ledger !== undefined && ledger.health !== 'gone' && runIn(ledger, owner) !== undefined;
     };
     for (const sidecar of candidates.filter(isOurs)) if (await serves(sidecar)) return sidecar;
+    if (leadsThroughOwnTunnel(route, ledgers, owner)) return undefined;
     // Another job's sidecar would save a login, which is not worth waiting long for.
     for (const sidecar of candidates.filter((one) => !isOurs(one))) {
       if (ledgerOf(sidecar)?.health === 'stopped') continue;

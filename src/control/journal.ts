@@ -1,6 +1,6 @@
 // A map in a file that others read while it changes. Each change is a line at the end, so that neither side's work
 // grows with the size of the map.
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import {
   appendFileSync,
   closeSync,
@@ -20,9 +20,15 @@ type Change = readonly [key: string, value: unknown];
 const EDITION_BYTES = 17;
 const SPARE_LINES = 1000;
 const NEWLINE = 0x0a;
+const CHECKSUM_DIGITS = 8;
+
+function checksumOf(json: string): string {
+  return createHash('sha256').update(json).digest('hex').slice(0, CHECKSUM_DIGITS);
+}
 
 function linesOf(changes: Iterable<Change>): string {
-  return Array.from(changes, (change) => `${JSON.stringify(change)}\n`).join('');
+  const texts = Array.from(changes, (change) => JSON.stringify(change));
+  return texts.map((json) => `${checksumOf(json)} ${json}\n`).join('');
 }
 
 /** A value of null removes its key. It throws if the file is gone. */
@@ -57,8 +63,8 @@ export class JournalWriter {
     this.#changes?.push([key, value]);
   }
 
-  /** If the disk is full, there is no file rather than a stale one. */
-  write(): void {
+  /** Whether it was written. If the disk is full, there is no file rather than a stale one. */
+  write(): boolean {
     const draft = `${this.#file}.new`;
     try {
       if (!this.#append()) {
@@ -67,9 +73,11 @@ export class JournalWriter {
         this.#lines = this.#entries.size;
       }
       this.#changes = [];
+      return true;
     } catch {
       this.forget();
       for (const file of [draft, this.#file]) removeQuietly(file);
+      return false;
     }
   }
 
@@ -101,15 +109,18 @@ export function removeQuietly(file: string): void {
 
 export class JournalReader {
   readonly #file: string;
-  #entries = new Map<string, unknown>();
+  readonly #isValid: (key: string, value: unknown) => boolean;
+  /** Undefined once a line was damaged. */
+  #entries: Map<string, unknown> | undefined;
   #edition = '';
   #offset = 0;
 
-  constructor(file: string) {
+  constructor(file: string, isValid: (key: string, value: unknown) => boolean) {
     this.#file = file;
+    this.#isValid = isValid;
   }
 
-  /** Undefined if there is no such file. */
+  /** Undefined if there is no such file, or if it is damaged. */
   read(): Entries | undefined {
     let descriptor: number;
     try {
@@ -139,12 +150,10 @@ export class JournalReader {
   }
 
   #apply(line: string): void {
-    try {
-      const [key, value] = JSON.parse(line) as Change;
-      if (value === null) this.#entries.delete(key);
-      else this.#entries.set(key, value);
-    } catch {
-      // A writer that was killed may have left half a line.
-    }
+    const json = line.slice(CHECKSUM_DIGITS + 1);
+    const [key, value] = line.startsWith(checksumOf(json)) ? (JSON.parse(json) as Change) : [];
+    if (key !== undefined && value === null) this.#entries?.delete(key);
+    else if (key !== undefined && this.#isValid(key, value)) this.#entries?.set(key, value);
+    else this.#entries = undefined;
   }
 }

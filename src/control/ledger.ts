@@ -1,63 +1,79 @@
 // Each sidecar keeps its leases in a file, its ledger. Together the ledgers are the table of ports, which can thus be
 // read without waiting for anyone, and which remembers the ports of a sidecar that was killed.
+import { existsSync, statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isSameOwner, type Owner } from '../model/lease.ts';
-import type { Destination } from '../model/ports/destination.ts';
-import type { Health, Row } from '../model/ports/table.ts';
+import type { Health, HeldLease, Table } from '../model/ports/table.ts';
 import type { ListenAddress } from '../model/tunnel.ts';
+import { isStillRunning, processTable } from '../system/processes/processes.ts';
 import { healthOf, ownScope } from './health.ts';
 import { JournalReader, removeQuietly } from './journal.ts';
-import { type LedgerEntry, type LedgerHead } from './messages.ts';
-import { isStillRunning, processTable } from './processes/processes.ts';
+import {
+  headOf,
+  isLedgerEntry,
+  leasesOf,
+  type LedgerEntries,
+  type LedgerHead,
+  listenersOf,
+} from './ledger-format.ts';
 import { listSidecars, readPidFile, removeSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
 import { ask, STRANGER_PATIENCE_MS } from './sidecars.ts';
 
-/** The keys of a ledger's journal. A plugin adds the last two to that of a sidecar that has ended. */
-export const LEDGER_KEYS = {
-  head: 'head',
-  lease: (id: number | ''): string => `lease ${id}`,
-  listener: (address: string): string => `listener ${address}`,
-  reported: ({ pid }: Owner, by: number | ''): string => `reported ${pid} by ${by}`,
-  reopened: ({ pid }: Owner, id: number): string => `reopened ${pid} ${id}`,
-};
-
-/** A row, with the tunnel that it belongs to in its sidecar. */
-export interface LedgerRow extends Row {
-  readonly tunnel: number;
-}
+const REVIVAL_MS = { poll: 20, longest: 5000 };
+/** Nothing shows whether the runs of another scope have ended. */
+const KEEP_FOREIGN_MS = 7 * 24 * 3_600_000;
 
 export interface Ledger {
   readonly files: SidecarFiles;
   readonly health: Health;
   readonly head: LedgerHead;
   /** Those of runs that have not ended. */
-  readonly rows: readonly LedgerRow[];
+  readonly leases: Table;
   readonly listeners: readonly ListenAddress[];
   readonly keys: readonly string[];
 }
 
 const readers = new Map<string, JournalReader>();
+/** The PIDs of keepers that were waited for in vain. */
+const stuckKeepers = new Set<number>();
 
-export function rowOf(
-  entry: LedgerEntry,
-  sidecar: string,
-  health: Health,
-  destination: Destination | null,
-): LedgerRow {
-  return { ...entry, sidecar, health, destination };
+/** Undefined if the file is missing or damaged. */
+export function readLedgerFile(files: SidecarFiles): LedgerEntries | undefined {
+  const reader = readers.get(files.ledger) ?? new JournalReader(files.ledger, isLedgerEntry);
+  const entries = reader.read();
+  if (entries) readers.set(files.ledger, reader);
+  else readers.delete(files.ledger);
+  return entries;
 }
 
-async function entriesOf(files: SidecarFiles): Promise<ReadonlyMap<string, unknown> | undefined> {
-  const reader = readers.get(files.ledger) ?? new JournalReader(files.ledger);
-  const written = reader.read();
-  if (written) readers.set(files.ledger, reader);
-  else readers.delete(files.ledger);
-  if (written?.has(LEDGER_KEYS.head)) return written;
+async function entriesOf(files: SidecarFiles): Promise<LedgerEntries | undefined> {
+  const written = readLedgerFile(files);
+  if (headOf(written)) return written;
 
-  // On a full disk the sidecar has to be asked.
+  // Without a usable file, as on a full disk, the sidecar has to be asked. Asking a dead one removes its PID file.
   const identity = readPidFile(files);
   if (identity && healthOf(identity) === 'stopped') return undefined;
   const told = await ask(files, 'ledger', {}, { patienceMs: STRANGER_PATIENCE_MS }).catch(() => undefined);
+  if (!told && !existsSync(files.pidFile)) removeQuietly(files.ledger);
   return told && new Map(told.entries);
+}
+
+function healthOfSidecar(head: LedgerHead): Health {
+  return head.hasEnded ? 'gone' : healthOf(head.process);
+}
+
+/** A killed sidecar's keeper is about to bring it back, so whoever needs the table waits for that. */
+async function entriesAfterRevival(files: SidecarFiles): Promise<LedgerEntries | undefined> {
+  const deadline = performance.now() + REVIVAL_MS.longest;
+  for (;;) {
+    const entries = await entriesOf(files);
+    const head = headOf(entries);
+    const pid = head?.keeperPid;
+    if (head?.scope !== ownScope() || pid === undefined || healthOfSidecar(head) !== 'gone') return entries;
+    if (performance.now() > deadline) stuckKeepers.add(pid);
+    if (stuckKeepers.has(pid) || healthOf({ pid, startedAt: '' }) !== 'running') return entries;
+    await sleep(REVIVAL_MS.poll);
+  }
 }
 
 /** A ledger may outlast its runs by days, so where that takes a slower look, their PIDs get one. */
@@ -68,11 +84,19 @@ async function runsThatLast({ runs }: LedgerHead, health: Health): Promise<Owner
   return owners.filter((_, index) => running[index]);
 }
 
+function removeIfOld(file: string): void {
+  const writtenAt = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+  if (Date.now() - writtenAt > KEEP_FOREIGN_MS) removeQuietly(file);
+}
+
 async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
-  const entries = await entriesOf(files);
-  const head = entries?.get(LEDGER_KEYS.head) as LedgerHead | undefined;
-  if (!entries || head?.scope !== ownScope()) return undefined;
-  const health = healthOf(head.process);
+  const entries = await entriesAfterRevival(files);
+  const head = headOf(entries);
+  if (!entries || head?.scope !== ownScope()) {
+    removeIfOld(files.ledger);
+    return undefined;
+  }
+  const health = healthOfSidecar(head);
   const owners = await runsThatLast(head, health);
   if (health === 'gone') removeSidecarFiles(files);
   if (health === 'gone' && owners.length === 0) {
@@ -80,14 +104,11 @@ async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
     return undefined;
   }
 
-  const valuesOf = <Value>(prefix: string): Value[] =>
-    [...entries].filter(([key]) => key.startsWith(prefix)).map(([, value]) => value as Value);
-  const readPorts = (): Pick<Ledger, 'rows' | 'listeners'> => ({
-    rows: valuesOf<LedgerEntry>(LEDGER_KEYS.lease(''))
+  const readPorts = (): Pick<Ledger, 'leases' | 'listeners'> => ({
+    leases: leasesOf(entries)
       .filter(({ lease }) => owners.some((owner) => isSameOwner(owner, lease.owner)))
-      .filter(({ lease, id }) => health !== 'gone' || !entries.has(LEDGER_KEYS.reopened(lease.owner, id)))
-      .map((entry) => rowOf(entry, files.name, health, head.destination)),
-    listeners: health === 'gone' ? [] : valuesOf<ListenAddress>(LEDGER_KEYS.listener('')),
+      .map((granted) => ({ ...granted, sidecar: files.name, isReservation: head.route === null, health })),
+    listeners: health === 'gone' ? [] : listenersOf(entries),
   });
   // Every call of a plugin reads the ledgers, and most need only the head of a sidecar that runs.
   let ports = health === 'running' ? undefined : readPorts();
@@ -95,8 +116,8 @@ async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
     files,
     health,
     head,
-    get rows() {
-      return (ports ??= readPorts()).rows;
+    get leases() {
+      return (ports ??= readPorts()).leases;
     },
     get listeners() {
       return (ports ??= readPorts()).listeners;
@@ -115,6 +136,6 @@ export function runIn({ head }: Ledger, owner: Owner): LedgerHead['runs'][number
   return head.runs.find((run) => isSameOwner(run.owner, owner));
 }
 
-export function rowsOfRun({ rows }: Ledger, owner: Owner): LedgerRow[] {
-  return rows.filter(({ lease }) => isSameOwner(lease.owner, owner));
+export function leasesIn({ leases }: Ledger, owner: Owner): HeldLease[] {
+  return leases.filter(({ lease }) => isSameOwner(lease.owner, owner));
 }

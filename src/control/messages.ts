@@ -1,14 +1,14 @@
 import type { Lease, Owner } from '../model/lease.ts';
-import type { Destination } from '../model/ports/destination.ts';
-import type { Refusal } from '../model/ports/wording.ts';
+import type { BlockEvent } from '../model/ports/lease-state.ts';
+import type { ClaimTerms } from '../model/ports/rule.ts';
+import type { ClaimRefusal } from '../model/ports/wording.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import type { Trial, TrialTarget } from '../model/trial.ts';
 import type { ListenAddress, Traffic, TunnelSpec } from '../model/tunnel.ts';
-import type { ProcessIdentity } from './processes/processes.ts';
 
-/** Raise it with any change to these messages. docs/architecture.md describes them. */
-export const PROTOCOL_VERSION = 3;
+/** Raise it with any change to these messages, or to the ledger. */
+export const PROTOCOL_VERSION = 4;
 
 export interface Readiness {
   readonly timeoutMs: number;
@@ -17,7 +17,7 @@ export interface Readiness {
   readonly required: boolean;
 }
 
-export interface OpenRequest {
+export interface OpenRequest extends ClaimTerms {
   readonly lease: Lease;
   readonly spec: TunnelSpec;
   /** With no port, the sidecar chooses one. */
@@ -25,57 +25,25 @@ export interface OpenRequest {
   /** Absent: only listen, and dial at the first connection. */
   readonly readiness?: Readiness;
   /** Decides the first choice of port. Default: the lease's key. */
-  readonly portKey?: string;
+  readonly portSeed?: string;
   /** Ports not to choose, since the state is known to have them. */
   readonly avoid?: readonly number[];
-  /** A plan of the run's other blocks is yet to come, and may settle a dispute over the port. */
-  readonly planFollows?: boolean;
-  /** The block's plan keeps the port, though the lease is from its state. */
-  readonly isPlanned?: boolean;
-  /** The planned lease that this one replaces. */
-  readonly replacesPlannedLease?: string;
 }
 
 export interface Opened {
   readonly port: number;
-  /** Set if the port is not the first choice. `heldBy` is absent if that is held by a stranger. */
+  /** Set if the port is not the first choice. `heldBy` is absent if that is held by another program. */
   readonly missed?: { readonly port: number; readonly heldBy?: string };
   /** Why the tunnel is not usable, if its readiness was not required. */
   readonly unready?: Problem;
 }
 
-export type OpenResult = Opened | Refusal;
+export type OpenResult = Opened | ClaimRefusal;
 
-/**
- * `close` ends the lease, and with the run's last lease the login. `phase-end` ends it and keeps the
- * login. `idle` and `deleted` keep the port, and only give up the claim on the login. `replaced` keeps the
- * port until the block's successor claims it, and `to-be-replaced` at least until the block is deleted.
- */
-export type ReleaseMode = 'close' | 'phase-end' | 'idle' | 'deleted' | 'replaced' | 'to-be-replaced';
-
-/** Where a sidecar takes the connections that another one has accepted for it. */
-export interface DoorAddress {
-  readonly port: number;
-  readonly token: string;
-}
-
-export interface LedgerHead {
-  /** From `ownScope`. */
-  readonly scope: string;
-  readonly process: ProcessIdentity;
-  readonly route: string | null;
-  readonly destination: Destination | null;
-  readonly runs: readonly { readonly owner: Owner; readonly hasWarnings: boolean }[];
-  readonly door?: DoorAddress;
-}
-
-export interface LedgerEntry {
-  readonly id: number;
-  readonly tunnel: number;
-  readonly lease: Lease;
-  readonly spec: TunnelSpec;
-  readonly place: ListenAddress;
-  readonly since: number;
+/** Names the leases of one block. */
+export interface BlockOfRun {
+  readonly owner: Owner;
+  readonly blockId: string;
 }
 
 export interface TunnelStatus extends Readonly<Traffic> {
@@ -115,19 +83,24 @@ export interface Operations {
    * replace. The result says whether this sidecar listens on the port, for both.
    */
   share: { request: { place: ListenAddress; ends: readonly number[] }; result: boolean };
-  /** From another sidecar: log in, so that the ledger shows where the route ends. */
-  prove: { request: Record<string, never>; result: null };
-  /** From another sidecar: a connection to a shared port has failed. */
-  failed: { request: { place: ListenAddress; problem: Problem }; result: null };
+  /** From another sidecar: something has gone wrong with a port of the run. `tunnel` is from `describeTunnel`. */
+  announce: { request: { owner: Owner; problem: Problem; tunnel?: string }; result: null };
   /** The ledger's entries, for when the disk has no room for them. */
   ledger: { request: Record<string, never>; result: { entries: [string, unknown][] } };
   /** Logs in once, and tries each target once. Null in the sidecar that has no route. */
   trial: { request: { owner: Owner; targets: readonly TrialTarget[] }; result: Trial | null };
   /** Keeps a warning for the run's next call, from a call whose own warnings Terraform drops. */
-  remind: { request: { owner: Owner; problem: Problem }; result: null };
-  /** Signs a plugin up under a topic, and counts the run's plugins that have. */
-  meet: { request: { owner: Owner; topic: string; pluginPid: number }; result: number };
-  release: { request: { owner: Owner; blockId: string; mode: ReleaseMode }; result: boolean };
+  queueWarning: { request: { owner: Owner; problem: Problem }; result: null };
+  /** Whether this plugin is the run's first to come with the topic. */
+  once: { request: { owner: Owner; topic: string; pluginPid: number }; result: boolean };
+  /** Counts the run's plugins that have come with this provider block, this one included. */
+  countAliases: { request: { owner: Owner; providerBlock: string; pluginPid: number }; result: number };
+  /** Ends the block's leases, and with the run's last lease its login, unless the next phase will need that. */
+  close: { request: BlockOfRun & { keepsLogin: boolean }; result: null };
+  /** Keeps the block's port, and gives up its claim on the login until the next connection. */
+  idle: { request: BlockOfRun; result: null };
+  /** Moves the block's leases to their next state. */
+  mark: { request: BlockOfRun & { event: BlockEvent }; result: null };
   /** Does nothing, but its reply carries the owner's waiting warnings. */
   warnings: { request: { owner: Owner }; result: null };
   status: { request: Record<string, never>; result: SidecarStatus };

@@ -2,6 +2,9 @@ import { parse } from 'node:path';
 import { isSea } from 'node:sea';
 import type { Command } from '../model/route.ts';
 
+/** What `ps` calls the shell that keeps a sidecar's ports bound. */
+export const KEEPER_NAME = 'jumphost-keeper';
+
 // What the runtime itself needs.
 const RUNTIME_VARIABLES = ['SystemRoot', 'LD_LIBRARY_PATH'];
 

@@ -1,15 +1,15 @@
-// A sidecar can be killed in the middle of a run. Its ledger then tells the run's next call what was lost.
+// A killed sidecar is brought back by its keeper. Where there is none, as on Windows, or where that was killed too, the
+// ledger tells the run's next call what was lost.
 import type { Owner } from '../model/lease.ts';
-import { destinationOf } from '../model/ports/destination.ts';
-import { describeTunnel } from '../model/ports/wording.ts';
+import type { Table } from '../model/ports/table.ts';
+import { sidecarEnded } from '../model/ports/wording.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
-import type { Route } from '../model/route.ts';
+import { describeRoute, type Route } from '../model/route.ts';
 import { appendToJournal } from './journal.ts';
-import { type Ledger, LEDGER_KEYS, type LedgerRow, readLedgers, rowsOfRun } from './ledger.ts';
+import { type Ledger, leasesIn, readLedgers } from './ledger.ts';
+import { LEDGER_KEYS, routeMarkOf } from './ledger-format.ts';
 import type { AskOptions } from './sidecars.ts';
 import { openTunnel } from './tunnels.ts';
-
-const MOST_NAMED = 5;
 
 function note({ files }: Ledger, keys: readonly string[]): void {
   try {
@@ -35,44 +35,22 @@ async function isFirstToReport(ledger: Ledger, owner: Owner): Promise<boolean> {
   return (signatureIn(signed?.keys) ?? own) === own;
 }
 
-function inWords(rows: readonly LedgerRow[]): string {
-  const tunnels = [...new Set(rows.map(describeTunnel))];
-  const more = tunnels.length > MOST_NAMED ? [`and ${tunnels.length - MOST_NAMED} more`] : [];
-  return `the ${tunnels.length === 1 ? 'tunnel' : 'tunnels'} ${[...tunnels.slice(0, MOST_NAMED), ...more].join('; ')}`;
-}
-
-function sidecarEnded({ head, files }: Ledger, rows: readonly LedgerRow[], outcome: string): Problem {
-  return {
-    code: 'sidecar-failed',
-    cause:
-      `The sidecar with PID ${head.process.pid} was ended in the middle of this run, and with it ${inWords(rows)}. ` +
-      `Dependents that were connected, or tried to connect, saw "connection refused", "connection reset" or "EOF". ${outcome}`,
-    remedy:
-      'If a dependent failed, run again. Find out what ended the sidecar, such as a lack of memory or the clean-up ' +
-      `of another job. Its log is ${files.logFile}.`,
-  };
-}
-
 /** Returns the problem of the first tunnel that did not open. */
 async function reopen(
   ledger: Ledger,
-  rows: readonly LedgerRow[],
+  leases: Table,
   route: Route | null,
   options: AskOptions,
 ): Promise<Problem | undefined> {
   let problem: Problem | undefined;
-  for (const { id, lease, spec, place } of rows) {
+  for (const { id, lease, spec, place } of leases) {
     // No connection would start the dial of a tunnel that listens on the bastion.
     const readiness =
       route && place.bastion !== undefined
         ? { timeoutMs: route.connectTimeoutMs, checkTarget: false, required: true }
         : undefined;
     try {
-      await openTunnel(
-        route,
-        { lease, spec, place, readiness, planFollows: true },
-        { ...options, portWaitMs: 0 },
-      );
+      await openTunnel(route, { lease, spec, place, readiness }, { ...options, portWaitMs: 0 });
       note(ledger, [LEDGER_KEYS.reopened(lease.owner, id)]);
     } catch (error) {
       problem ??= problemOf(error);
@@ -93,17 +71,19 @@ export async function recoverTunnels(
 ): Promise<void> {
   for (const ledger of ledgers) {
     if (ledger.health !== 'gone') continue;
-    const rows = rowsOfRun(ledger, owner);
-    if (rows.length === 0) continue;
-    const { destination } = ledger.head;
+    const leases = leasesIn(ledger, owner);
+    if (leases.length === 0) continue;
+    const { head, files } = ledger;
     const isFirst = await isFirstToReport(ledger, owner);
-    const route =
-      destination && (await routes()).find((one) => destinationOf(one).exact === destination.exact);
+    const isTheirs = (one: Route): boolean =>
+      describeRoute(one) === head.route && routeMarkOf(one, files.name) === head.routeMark;
+    const route = head.route === null ? null : (await routes()).find(isTheirs);
     let outcome = 'A later call that has the same route will reopen them.';
     if (route !== undefined) {
-      const problem = await reopen(ledger, rows, route, options);
+      const problem = await reopen(ledger, leases, route, options);
       outcome = problem ? `Not all could be reopened: ${problem.cause}` : 'The same ports are open again.';
     }
-    if (isFirst) options.warn?.(sidecarEnded(ledger, rows, outcome));
+    if (isFirst)
+      options.warn?.(sidecarEnded({ pid: head.process.pid, logFile: files.logFile }, leases, outcome));
   }
 }

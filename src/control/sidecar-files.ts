@@ -3,11 +3,9 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
-import { VERSION } from '../model/version.ts';
 import { ownScope } from './health.ts';
-import { PROTOCOL_VERSION } from './messages.ts';
 import { OWN_PIPE_KEY } from './pipe-proof.ts';
-import type { ProcessIdentity } from './processes/processes.ts';
+import type { ProcessIdentity } from '../system/processes/processes.ts';
 import { shortSocketFolder } from './runtime-folder.ts';
 
 export const LONGEST_SOCKET_PATH = 103;
@@ -32,7 +30,7 @@ export interface SidecarFiles {
 
 /** Narrows the search for a route's sidecar. It shows in argv, so nothing secret goes into it. */
 export function familyOf(route: Route | null): string {
-  const recipe = JSON.stringify([PROTOCOL_VERSION, VERSION, ownScope(), route && describeRoute(route)]);
+  const recipe = JSON.stringify([ownScope(), route && describeRoute(route)]);
   return createHash('sha256').update(recipe).digest('hex').slice(0, 12);
 }
 

@@ -8,7 +8,7 @@ import { isTimeout, withDeadline } from '../net/deadline.ts';
 import { encodeMessage, readMessage } from './framing.ts';
 import { type Operation, PROTOCOL_VERSION, type Reply, type RequestOf, type ResultOf } from './messages.ts';
 import { getProof } from './pipe-proof.ts';
-import { isStillRunning } from './processes/processes.ts';
+import { isStillRunning } from '../system/processes/processes.ts';
 import { listSidecars, readPidFile, removeSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
 
 export { listSidecars };

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { JumphostError, messageOf } from '../model/problem.ts';
-import { isAlive } from './processes/processes.ts';
+import { isAlive } from '../system/processes/processes.ts';
 
 const LOCK_FILE = /^([\da-f]{12})\.([1-9]\d{0,8})-[\da-f]{8}\.lock$/;
 /** Longer than any start. It ends a lock whose PID went to another process. */

@@ -13,7 +13,7 @@ export async function isFirstOfRun(
   signal: AbortSignal,
 ): Promise<boolean> {
   const sidecar = await attach(route, owner, { signal });
-  return ((await ask(sidecar, 'meet', { owner, topic, pluginPid: process.pid }, { signal })) ?? 1) === 1;
+  return (await ask(sidecar, 'once', { owner, topic, pluginPid: process.pid }, { signal })) ?? true;
 }
 
 /** Undefined if the run has tried this route already, so that nobody is asked for a second code. */
@@ -30,6 +30,6 @@ export async function tryRoute(
 }
 
 /** Leaves a warning with a sidecar, for the run's next call that can show it. */
-export async function remind(owner: Owner, problem: Problem, signal: AbortSignal): Promise<void> {
-  await ask(await attach(null, owner, { signal }), 'remind', { owner, problem }, { signal });
+export async function queueWarning(owner: Owner, problem: Problem, signal: AbortSignal): Promise<void> {
+  await ask(await attach(null, owner, { signal }), 'queueWarning', { owner, problem }, { signal });
 }

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Owner } from '../model/lease.ts';
+import { isCommand, type Owner } from '../model/lease.ts';
 import type { Table } from '../model/ports/table.ts';
-import { firstChoiceTaken, portHeld, type Refusal } from '../model/ports/wording.ts';
+import { type ClaimRefusal, firstChoiceTaken, portHeld } from '../model/ports/wording.ts';
 import { JumphostError, type Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { attach } from './attach.ts';
-import { type Ledger, readLedgers, rowsOfRun, runIn } from './ledger.ts';
-import type { OpenRequest, OpenResult, ReleaseMode } from './messages.ts';
+import { type Ledger, leasesIn, readLedgers, runIn } from './ledger.ts';
+import type { OpenRequest, OpenResult, RequestOf } from './messages.ts';
 import { describePortHolder } from './port-holder.ts';
 import { runtimeFolder } from './runtime-folder.ts';
 import type { SidecarFiles } from './sidecar-files.ts';
@@ -17,9 +17,9 @@ const MOST_SIDECAR_LOSSES = 3;
 
 /** The error of a tunnel that did not get its port, with the rule that decided so. */
 export class PortRefused extends JumphostError {
-  readonly rule: Refusal['rule'];
+  readonly rule: ClaimRefusal['rule'];
 
-  constructor(problem: Problem, rule: Refusal['rule']) {
+  constructor(problem: Problem, rule: ClaimRefusal['rule']) {
     super(problem);
     this.rule = rule;
   }
@@ -30,7 +30,7 @@ async function openInSidecar(
   request: OpenRequest,
   options: AskOptions,
 ): Promise<OpenResult> {
-  // Before it is ready, the tunnel may wait for logins that prove whether a port can be shared.
+  // Before it is ready, the tunnel may wait for one that it replaces to deliver what it has taken.
   const workMs = (request.readiness?.timeoutMs ?? 0) + (route?.connectTimeoutMs ?? 0);
   let sidecar: SidecarFiles | undefined;
   for (let losses = 1; ; losses++) {
@@ -63,8 +63,8 @@ export async function openTunnel(
     if ('port' in result) {
       const { port, missed, unready } = result;
       // Nothing keeps a command's address for a later run.
-      if (missed && lease.form !== 'command') {
-        const heldBy = missed.heldBy ?? describePortHolder(missed.port);
+      if (missed && !isCommand(lease)) {
+        const heldBy = missed.heldBy ?? (await describePortHolder(missed.port));
         options.warn?.(firstChoiceTaken({ lease, spec, place: { ...place, port } }, missed.port, heldBy));
       }
       if (unready) options.warn?.(unready);
@@ -72,7 +72,7 @@ export async function openTunnel(
     }
     if (place.port === undefined) throw new Error('A sidecar refused a port that it was to choose.');
     if (!result.mayWait || performance.now() >= deadline) {
-      const refusal = { ...result, heldBy: result.heldBy ?? describePortHolder(place.port) };
+      const refusal = { ...result, heldBy: result.heldBy ?? (await describePortHolder(place.port)) };
       throw new PortRefused(
         portHeld({ ...place, port: place.port }, refusal, options.portWaitMs),
         result.rule,
@@ -84,28 +84,27 @@ export async function openTunnel(
 
 export async function leasesOfRun(owner: Owner): Promise<Table> {
   const ledgers = await readLedgers(runtimeFolder());
-  return ledgers.flatMap((ledger) => rowsOfRun(ledger, owner));
+  return ledgers.flatMap((ledger) => leasesIn(ledger, owner));
 }
 
 /** A block's id does not name its route, so the ledgers say whom to ask. Resolves to whether all of them answered. */
-export async function releaseTunnel(
-  release: { owner: Owner; blockId: string; mode: ReleaseMode },
+export async function tellSidecarsOfBlock<Name extends 'close' | 'idle' | 'mark'>(
+  operation: Name,
+  request: RequestOf<Name>,
   options: AskOptions,
 ): Promise<boolean> {
   const holders = (await readLedgers(runtimeFolder())).filter(
     (ledger) =>
       ledger.health === 'running' &&
-      runIn(ledger, release.owner) &&
-      ledger.rows.some(({ lease }) => lease.blockId === release.blockId),
+      runIn(ledger, request.owner) &&
+      ledger.leases.some(({ lease }) => lease.blockId === request.blockId),
   );
-  const answers = await askAll(
-    holders.map(({ files }) => files),
-    'release',
-    release,
-    // A closing tunnel delivers for as long as that makes progress.
-    { workMs: Infinity, ...options },
+  // A closing tunnel delivers for as long as that makes progress.
+  const answers = await Promise.allSettled(
+    holders.map(({ files }) => ask(files, operation, request, { workMs: Infinity, ...options })),
   );
-  return answers.length === holders.length;
+  options.signal?.throwIfAborted();
+  return answers.every((answer) => answer.status === 'fulfilled' && answer.value !== undefined);
 }
 
 /** Passes to `options.warn` what went wrong in the run's sidecars since they were last asked. */

@@ -98,9 +98,10 @@ export class Session {
       {
         send: (link, { signal }) => listener.bind(link, signal),
         // A refusal does not say whether the port is held or forbidden.
-        worthRepeating: () =>
-          this.#keeper.hasLostLink ||
-          performance.now() - (firstRefusal ??= performance.now()) < LISTEN_GRACE_MS,
+        worthRepeating: ({ code }) =>
+          code !== 'exposed-port' &&
+          (this.#keeper.hasLostLink ||
+            performance.now() - (firstRefusal ??= performance.now()) < LISTEN_GRACE_MS),
       },
       wait,
     );

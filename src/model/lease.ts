@@ -1,4 +1,5 @@
 import type { Access } from './bastion-settings.ts';
+import type { LeaseState } from './ports/lease-state.ts';
 
 /** The process of a run: Terraform, or a `jumphost` command. With its start time, a PID is never reused. */
 export interface Owner {
@@ -22,24 +23,15 @@ export function isSameOwner(one: Owner, other: Owner): boolean {
   return one.pid === other.pid && one.startedAt === other.startedAt;
 }
 
-/** Why a block holds its port. Of two leases of one block, the one that is later in this list stands. */
-const ORIGINS = [
-  // The state records it, and the block's plan is yet to say whether it stays.
-  'state',
-  // The state records it, and the block's plan has failed, so it stays as it is.
-  'settled',
-  // A saved plan records it, and does not change it.
-  'saved-plan',
-  // The block is deleted or moves away. Dependents may use the old address until the run ends.
-  'leaving',
-  // The block is replaced by one that configures the same port, and that has claimed it or is free to.
-  'replaced',
-  'configuration',
-] as const;
-export type LeaseOrigin = (typeof ORIGINS)[number];
+/** `planned` is a resource whose port is in no state yet. `open` and `exec` are the commands of those names. */
+export type LeaseForm = 'data' | 'resource' | 'planned' | 'ephemeral' | 'open' | 'exec';
 
-/** `planned` is a resource that is not created yet. `command` is a tunnel of `jumphost open` or `exec`. */
-export type LeaseForm = 'data' | 'resource' | 'planned' | 'ephemeral' | 'command';
+/** The plugin process that asks for a lease. Terraform starts a new one for each phase and alias. */
+export interface Plugin {
+  readonly pid: number;
+  /** From `sharedClock`. */
+  readonly startedAt: number;
+}
 
 /** One block's use of a port during one run. It holds no secret. */
 export interface Lease {
@@ -49,24 +41,22 @@ export interface Lease {
   /** The block's `name`, for messages. */
   readonly name?: string;
   readonly form: LeaseForm;
-  readonly origin: LeaseOrigin;
-  /** Whom this lease lets connect to the port. Default: anyone on the machine. */
-  readonly access?: Access;
+  readonly state: LeaseState;
+  /** Whom this lease lets connect to the port. */
+  readonly access: Access;
   /** From `tunnelKey`, with the settings as the HCL writes them. */
   readonly key: string;
-  /** The provider picked the port in this run; otherwise the user or an earlier run fixed it. */
-  readonly portWasChosen: boolean;
-  /** Its replacement configures the same port, but is known only after apply. It gets the port after the deletion. */
-  readonly awaitsSuccessor?: boolean;
-  /** The plugin process that asked. Terraform starts a new one for each phase and alias. */
-  readonly pluginPid: number;
-  /** It brings a provider block's secrets to a saved plan's tunnel, with no proof that the block is its own. */
-  readonly suppliesSecrets?: boolean;
-  /** A reservation whose route will never come, so that no connection should wait for it. */
-  readonly staysShut?: boolean;
+  /** `chosen` by the provider in this run, `recorded` in the state, or else `configured` or in a saved plan. */
+  readonly portSource: 'chosen' | 'recorded' | 'configured';
+  readonly plugin: Plugin;
+  /** A digest of the route's settings less their secrets. */
+  readonly settingsDigest?: string;
+  /** The ids of the resources that this one has replaced on the port. A failed apply may have left them deposed. */
+  readonly predecessors?: readonly string[];
+  /** A reservation for which no connection should wait. */
+  readonly routeNeverArrives?: boolean;
 }
 
-/** Above zero if the settings of `lease` are more current than those of `other`, and below if they are less. */
-export function seniorityOver(lease: Lease, other: Lease): number {
-  return ORIGINS.indexOf(lease.origin) - ORIGINS.indexOf(other.origin);
+export function isCommand({ form }: Pick<Lease, 'form'>): boolean {
+  return form === 'open' || form === 'exec';
 }

@@ -1,7 +1,7 @@
 import type { DataSource, Resource } from '../plugin/provider.ts';
 import type { Attributes } from '../model/schema.ts';
 import type { ProviderContext } from './context.ts';
-import { release } from './open.ts';
+import { tellOfBlock } from './leases.ts';
 
 const ATTRIBUTES = {
   tunnel_id: { type: 'string', presence: 'required', description: 'The `id` of the tunnel.' },
@@ -27,7 +27,8 @@ export function closeResource(context: ProviderContext): Resource<typeof RESOURC
     read: (state) => Promise.resolve(state),
     plan: ({ config }) => Promise.resolve({ values: { ...config, id: config.tunnel_id } }),
     async apply({ config }, call) {
-      if (config.tunnel_id !== null) await release(context, config.tunnel_id, 'close', call);
+      if (config.tunnel_id !== null)
+        await tellOfBlock(context, 'close', { blockId: config.tunnel_id, keepsLogin: false }, call);
       return { values: { ...config, id: config.tunnel_id } };
     },
   };
@@ -41,7 +42,7 @@ export function closeDataSource(context: ProviderContext): DataSource<typeof ATT
       'while planning, when the apply still needs the tunnel.',
     attributes: ATTRIBUTES,
     async read(config, call) {
-      if (config.tunnel_id !== null) await release(context, config.tunnel_id, 'idle', call);
+      if (config.tunnel_id !== null) await tellOfBlock(context, 'idle', { blockId: config.tunnel_id }, call);
       return { ...config, id: config.tunnel_id };
     },
   };

@@ -1,186 +1,186 @@
-import { randomBytes } from 'node:crypto';
-import type { Readiness, ReleaseMode } from '../control/messages.ts';
-import { openTunnel, PortRefused, releaseTunnel } from '../control/tunnels.ts';
+// The four ways in which a block gets its port.
+import type { OpenRequest } from '../control/messages.ts';
+import { openTunnel, PortRefused } from '../control/tunnels.ts';
 import { routeForTunnel } from '../legs/direct/spec.ts';
-import { flatSettingsFor, portKeysOf } from '../settings/leg-blocks.ts';
-import type { LeaseForm, LeaseOrigin, Owner } from '../model/lease.ts';
-import { tunnelKey } from '../model/port-choice.ts';
-import type { Problem } from '../model/problem.ts';
-import { DEFAULT_CONNECT_TIMEOUT_MS, identityOf, type Route } from '../model/route.ts';
+import type { Lease } from '../model/lease.ts';
+import type { LeaseState } from '../model/ports/lease-state.ts';
+import { DEFAULT_CONNECT_TIMEOUT_MS, type Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
-import type { Bastion } from '../settings/bastion.ts';
-import { withEnvironment } from '../settings/written-hop.ts';
-import type { BastionSettings } from '../model/bastion-settings.ts';
+import { accessAt } from '../settings/machine-settings.ts';
+import { ownStartTime } from '../system/clock.ts';
 import { catchUp } from './catch-up.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf, type DiagnosticScope, ScopedError } from './diagnostics.ts';
-import type { TunnelRequest } from './kinds/kind.ts';
+import { type DescribedTunnel, keyOf, portSeedOf, settingsDigestOf } from './keys.ts';
 import { placeOf } from './kinds/place.ts';
+import type { PlannedTunnel } from './resume/private-data.ts';
 
 /** A bastion that is gone, or not there yet, holds up a plan no longer than this. */
 const SHORT_WAIT_MS = 5000;
 
-export interface OpenOptions {
-  readonly request: TunnelRequest;
-  /** Null only reserves the port. */
-  readonly bastion: Bastion | null;
-  readonly name: string | null;
-  readonly form: LeaseForm;
-  readonly origin: LeaseOrigin;
-  readonly blockId: string;
-  /** For a reservation, which has no settings to derive it from. */
-  readonly key?: string;
-  /** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */
-  readonly until: 'usable' | 'tried' | 'listening';
-  /** How long to wait for a fixed port that someone else holds. Default: `connect_timeout`. */
+/** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */
+export type Until = 'usable' | 'tried' | 'listening';
+
+export interface BlockTunnel extends DescribedTunnel, Pick<Lease, 'blockId' | 'predecessors'> {}
+
+export interface ConfiguredTunnel
+  extends BlockTunnel, Pick<Lease, 'form'>, Pick<OpenRequest, 'mayMove' | 'plannedAs' | 'avoid'> {
+  readonly until: Exclude<Until, 'listening'>;
+  /** The request's port is the one in the state, and the configuration sets none. */
+  readonly keepsRecordedPort?: boolean;
+}
+
+export interface RecordedTunnel extends BlockTunnel {
+  readonly state: Exclude<LeaseState, 'configured' | 'saved'>;
+  readonly until: Exclude<Until, 'usable'>;
+  /** How long to wait for a port that someone else holds. Default: `connect_timeout`. */
   readonly portWaitMs?: number;
-  readonly isPlanned?: boolean;
-  readonly replacesPlannedLease?: string;
-  readonly suppliesSecrets?: boolean;
-  readonly staysShut?: boolean;
 }
 
-export function newBlockId(form: LeaseForm): string {
-  return `${form}-${randomBytes(12).toString('hex')}`;
+export interface SavedOpening
+  extends BlockTunnel, Pick<Lease, 'routeNeverArrives'>, Pick<OpenRequest, 'suppliesSecrets'> {
+  readonly form: 'data' | 'resource';
+  /** The plan leaves the target as it is. */
+  readonly isConfirmed: boolean;
+  /** As it was planned. Without the route's secrets, it cannot be derived. */
+  readonly key: string | undefined;
+  readonly portWaitMs: number | undefined;
 }
 
-type Described = Pick<OpenOptions, 'bastion' | 'request' | 'name'>;
-
-async function keyWith(
-  context: ProviderContext,
-  settings: BastionSettings,
-  { bastion, request, name }: Described,
-  signal: AbortSignal,
-): Promise<string> {
-  const identity = bastion ? identityOf(await context.route(bastion, signal)) : undefined;
-  const ofLegs = bastion ? portKeysOf(bastion, context.machine) : [];
-  return tunnelKey(settings, request.spec, name, identity === undefined ? ofLegs : [...ofLegs, identity]);
+interface Opening
+  extends
+    BlockTunnel,
+    Pick<Lease, 'form' | 'state' | 'portSource' | 'routeNeverArrives'>,
+    Pick<OpenRequest, 'mayMove' | 'plannedAs' | 'suppliesSecrets' | 'avoid'> {
+  readonly until: Until;
+  readonly key?: string;
+  readonly portWaitMs?: number;
 }
 
-/** Names the tunnel by its settings as the HCL writes them. */
-export function keyOf(context: ProviderContext, tunnel: Described, signal: AbortSignal): Promise<string> {
-  return keyWith(context, tunnel.bastion?.settings ?? {}, tunnel, signal);
-}
-
-/** Decides the first choice of port. Jobs with one configuration may take different bastions from the environment. */
-function portKeyOf(context: ProviderContext, tunnel: Described, signal: AbortSignal): Promise<string> {
-  const { bastion } = tunnel;
-  const written = bastion?.settings ?? {};
-  const usesEnvironment =
-    bastion?.source === 'provider' && flatSettingsFor(bastion.lastLeg).includes('hostname');
-  const { hostname, port } = usesEnvironment ? withEnvironment(written, context.machine) : written;
-  return keyWith(context, { ...written, hostname: hostname ?? written.hostname, port }, tunnel, signal);
-}
-
-/** Equal data sources are one holder, whose name repeats from run to run. */
-export async function dataSourceId(
-  context: ProviderContext,
-  tunnel: Described,
-  signal: AbortSignal,
-): Promise<string> {
-  return `data-${await keyOf(context, tunnel, signal)}`;
-}
-
-/** Even a destroy plans the configuration first. An import or a refresh does not. */
-function plansResources({ command }: Owner): boolean {
-  return command === undefined || ['plan', 'apply', 'destroy', 'test'].includes(command.name);
-}
-
-function readinessOf({ until, request, origin }: OpenOptions, route: Route): Readiness | undefined {
-  const { connectTimeoutMs } = route;
+function readinessOf(
+  { until, request, state }: Opening,
+  { connectTimeoutMs }: Route,
+): OpenRequest['readiness'] {
   if (until === 'usable')
     return { timeoutMs: connectTimeoutMs, checkTarget: request.checkTarget, required: true };
   // No connection would start the dial of a tunnel that listens on the bastion.
   if (until === 'listening' && !request.listensOnBastion) return undefined;
   return {
-    timeoutMs: origin === 'saved-plan' ? connectTimeoutMs : Math.min(SHORT_WAIT_MS, connectTimeoutMs),
-    checkTarget: request.checkTarget && origin === 'configuration',
+    timeoutMs: state === 'saved' ? connectTimeoutMs : Math.min(SHORT_WAIT_MS, connectTimeoutMs),
+    checkTarget: request.checkTarget && state === 'configured',
     required: false,
   };
 }
 
-async function openAt(
+async function leaseFor(context: ProviderContext, opening: Opening, signal: AbortSignal): Promise<Lease> {
+  const { request, bastion, name, blockId, form, state, portSource, predecessors, routeNeverArrives } =
+    opening;
+  return {
+    owner: await context.owner(),
+    blockId,
+    name: name ?? undefined,
+    form,
+    state,
+    access: accessAt(request.listenHost, context.machineSettings(bastion).access),
+    key: opening.key ?? (await keyOf(context, opening, signal)),
+    portSource,
+    plugin: { pid: process.pid, startedAt: ownStartTime() },
+    settingsDigest: bastion ? settingsDigestOf(bastion) : undefined,
+    predecessors,
+    routeNeverArrives,
+  };
+}
+
+async function openInScope(
   context: ProviderContext,
-  options: OpenOptions,
+  opening: Opening,
   call: Call,
   scope: DiagnosticScope,
 ): Promise<number> {
-  const { request, bastion, blockId, form, origin, replacesPlannedLease } = options;
+  const { request, bastion, mayMove, plannedAs, suppliesSecrets, avoid = [] } = opening;
   const { signal } = call;
-  const [owner, resolved] = await Promise.all([context.owner(), bastion && context.route(bastion, signal)]);
+  const [resolved] = await Promise.all([bastion && context.route(bastion, signal), context.owner()]);
   const route = resolved && routeForTunnel(resolved, request.spec);
-  if (options.until !== 'listening') await catchUp(context, call);
-  const port = request.listenPort ?? undefined;
+  if (opening.until !== 'listening') await catchUp(context, call);
+  const port = request.listenPort;
   // Without a login there is no way to reserve a port on the bastion.
-  if (request.listensOnBastion && !route && port !== undefined) return port;
-  const place = placeOf(request, route);
+  if (request.listensOnBastion && !route && port !== null) return port;
 
-  const key = options.key ?? (await keyOf(context, options, signal));
+  const place = placeOf(request, route);
+  const lease = await leaseFor(context, opening, signal);
   const { recordedPorts } = context;
-  if (origin === 'state' && port !== undefined && !place.bastion && bastion) recordedPorts.see(port, key);
-  const lease = {
-    owner,
-    blockId,
-    name: options.name ?? undefined,
-    form,
-    origin,
-    access: context.machineSettings(bastion).access,
-    key,
-    portWasChosen: port === undefined,
-    pluginPid: process.pid,
-    suppliesSecrets: options.suppliesSecrets,
-    staysShut: options.staysShut,
+  if (lease.state === 'recorded' && port !== null && !place.bastion && bastion)
+    recordedPorts.see(port, lease.key);
+  const choice = port === null && {
+    portSeed: await portSeedOf(context, opening, signal),
+    avoid: [...avoid, ...recordedPorts.avoidedBy(lease.key)],
   };
-  const choice = port === undefined && {
-    portKey: await portKeyOf(context, options, signal),
-    avoid: recordedPorts.avoidedBy(key),
-  };
+  const readiness = route ? readinessOf(opening, route) : undefined;
   try {
     return await openTunnel(
       route,
-      {
-        lease,
-        spec: request.spec,
-        place,
-        readiness: route ? readinessOf(options, route) : undefined,
-        planFollows: plansResources(owner),
-        isPlanned: options.isPlanned,
-        replacesPlannedLease,
-        ...choice,
-      },
+      { lease, spec: request.spec, place, readiness, mayMove, plannedAs, suppliesSecrets, ...choice },
       {
         signal,
         warn: (problem) => call.report(diagnosticOf('warning', problem, scope)),
-        portWaitMs: options.portWaitMs ?? route?.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS,
+        portWaitMs: opening.portWaitMs ?? route?.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS,
       },
     );
   } catch (error) {
-    if (error instanceof PortRefused && error.rule === 'chosen-by-another-block' && port !== undefined)
+    if (error instanceof PortRefused && error.rule === 'chosen-by-another-block' && port !== null)
       recordedPorts.contest(port);
     throw error;
   }
 }
 
-/** The one way in which any form opens any kind of tunnel. Returns the port that it listens on. */
-export async function open(context: ProviderContext, options: OpenOptions, call: Call): Promise<number> {
+async function open(context: ProviderContext, opening: Opening, call: Call): Promise<number> {
   const scope = {
-    source: options.bastion?.source ?? 'provider',
-    targetAttribute: options.request.targetAttribute,
+    source: opening.bastion?.source ?? 'provider',
+    targetAttribute: opening.request.targetAttribute,
   };
   try {
-    return await openAt(context, options, call, scope);
+    return await openInScope(context, opening, call, scope);
   } catch (error) {
     throw new ScopedError(error, scope);
   }
 }
 
-export async function release(
+/** As the configuration describes it. Returns the port that it listens on. */
+export function openConfigured(
   context: ProviderContext,
-  blockId: string,
-  mode: ReleaseMode,
+  tunnel: ConfiguredTunnel,
+  call: Call,
+): Promise<number> {
+  const given = tunnel.keepsRecordedPort ? 'recorded' : 'configured';
+  const portSource = tunnel.request.listenPort === null ? 'chosen' : given;
+  return open(context, { ...tunnel, state: 'configured', portSource }, call);
+}
+
+/** As the state describes it, for the dependents that are read or destroyed through the address that they kept. */
+export async function openFromState(
+  context: ProviderContext,
+  tunnel: RecordedTunnel,
   call: Call,
 ): Promise<void> {
-  const warn = (problem: Problem): void => call.report(diagnosticOf('warning', problem));
-  await catchUp(context, call);
-  await releaseTunnel({ owner: await context.owner(), blockId, mode }, { signal: call.signal, warn });
+  await open(context, { ...tunnel, form: 'resource', portSource: 'recorded' }, call);
+}
+
+/** As a saved plan describes it. */
+export async function reopenSaved(context: ProviderContext, tunnel: SavedOpening, call: Call): Promise<void> {
+  const state = tunnel.isConfirmed ? 'saved' : 'recorded';
+  await open(context, { ...tunnel, state, portSource: 'recorded', until: 'listening' }, call);
+}
+
+/** Keeps the port that a saved plan shows for a tunnel that is yet to be made. */
+export async function reserve(
+  context: ProviderContext,
+  { request, blockId, key, portWaitMs }: PlannedTunnel,
+  call: Call,
+): Promise<void> {
+  const tunnel = { request, blockId, key, portWaitMs, bastion: null, name: null };
+  await open(
+    context,
+    { ...tunnel, form: 'planned', state: 'recorded', portSource: 'configured', until: 'listening' },
+    call,
+  );
 }

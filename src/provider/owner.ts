@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { identify, processTable } from '../control/processes/processes.ts';
+import { identify, processTable } from '../system/processes/processes.ts';
 import { sidecarsOfRun } from '../control/run-sidecars.ts';
 import { askAll } from '../control/sidecars.ts';
 import type { Owner } from '../model/lease.ts';

@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
 import { type Access, ACCESS_LEVELS, type MachineSettings } from '../model/bastion-settings.ts';
 import type { Attributes } from '../model/schema.ts';
 import { given, invalidSetting } from '../model/setting.ts';
+import { isLoopback } from '../model/tunnel.ts';
 import { type Machine, variable } from '../system/machine.ts';
 
 const SWITCHES = new Map([
@@ -21,8 +21,9 @@ export const MACHINE_ATTRIBUTES = {
     presence: 'optional',
     check: (text) => (text === '' || accessOf(text) ? undefined : ACCESS_REMEDY),
     description:
-      'Who may connect to a local port: `machine` (default), `user` (this user and root) or `run` (the ' +
-      'Terraform process and its descendants). `user` and `run` need Linux. Variable: `JUMPHOST_ACCESS`.',
+      'Who may connect to a local port: `user` (this user and root), `run` (the Terraform process and its ' +
+      'descendants) or `machine` (anyone). Default `user`, or `machine` where `local_host` is not a loopback ' +
+      'address. Variable: `JUMPHOST_ACCESS`.',
   },
   direct: {
     type: 'bool',
@@ -37,8 +38,13 @@ export const MACHINE_ATTRIBUTES = {
 export function machineSettingsOf(
   written: MachineSettings,
   machine: Machine,
-): { readonly access: Access; readonly direct: boolean } {
+): { readonly access: Access | undefined; readonly direct: boolean } {
   return { access: checkedAccess(written, machine), direct: written.direct ?? directByVariable(machine) };
+}
+
+/** Who may connect to a port on `listenHost`. Whoever listens beyond loopback expects clients that have no user here. */
+export function accessAt(listenHost: string, access: Access | undefined): Access {
+  return access ?? (isLoopback(listenHost) ? 'user' : 'machine');
 }
 
 function directByVariable(machine: Machine): boolean {
@@ -49,17 +55,12 @@ function directByVariable(machine: Machine): boolean {
   throw invalidSetting(undefined, cause, 'It must be "true" or "false".');
 }
 
-function checkedAccess(written: MachineSettings, machine: Machine): Access {
+function checkedAccess(written: MachineSettings, machine: Machine): Access | undefined {
   const inBlock = given(written.access, ['access']);
   const text = inBlock ?? variable(machine, 'JUMPHOST_ACCESS')?.trim();
-  if (!text) return 'machine';
+  if (!text) return undefined;
   const access = accessOf(text);
   const name = inBlock ? 'access' : 'The environment variable JUMPHOST_ACCESS';
   if (!access) throw invalidSetting(undefined, `${name} is not valid.`, ACCESS_REMEDY);
-  if (access === 'machine' || (machine.platform === 'linux' && existsSync('/proc/net/tcp'))) return access;
-  throw invalidSetting(
-    undefined,
-    `${name} is "${access}", but this system does not tell who is connecting. That takes Linux, with /proc.`,
-    'Use "machine" here. Any user of this machine can then connect to an open tunnel.',
-  );
+  return access;
 }

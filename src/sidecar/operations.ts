@@ -1,50 +1,51 @@
 import type { Envelope, Operation, Reply, RequestOf, ResultOf } from '../control/messages.ts';
 import type { Owner } from '../model/lease.ts';
 import { problemOf } from '../model/problem.ts';
-import { describeRoute } from '../model/route.ts';
+import { describeRoute, type Route } from '../model/route.ts';
 import { VERSION } from '../model/version.ts';
 import { Sidecar, type Surroundings } from './sidecar.ts';
+
+/** An operation whose result is null returns nothing. */
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type
+type Returned<Name extends Operation> = [ResultOf<Name>] extends [null] ? void : ResultOf<Name>;
 
 type Handlers = {
   readonly [Name in Operation]: (
     request: RequestOf<Name>,
     signal: AbortSignal,
-  ) => Promise<ResultOf<Name>> | ResultOf<Name>;
+  ) => Promise<Returned<Name>> | Returned<Name>;
 };
 
-function handlersOf(sidecar: Sidecar, logFile: string, leave: (reason: string) => void): Handlers {
+function handlersOf(sidecar: Sidecar, leave: (reason: string) => void): Handlers {
+  const { leases, reporter } = sidecar;
   return {
     attach({ owner, route, version }) {
       const serves = version === VERSION && JSON.stringify(route) === JSON.stringify(sidecar.route);
       return serves && sidecar.welcome(owner);
     },
-    open: (request, signal) => sidecar.open(request, signal),
-    share: (request) => sidecar.share(request),
-    prove: (_, signal) => sidecar.prove(signal).then(() => null),
-    failed({ place, problem }) {
-      sidecar.reporter.warnAt(place, problem);
-      return null;
-    },
-    ledger: () => ({ entries: [...sidecar.ports.holdings.snapshot()] }),
+    open: (request, signal) => leases.open(request, signal),
+    share: (request) => leases.share(request),
+    close: (request) => leases.close(request),
+    idle: (request) => leases.idle(request),
+    mark: (request) => leases.mark(request),
+    announce: ({ owner, problem, tunnel }) => reporter.announce(owner, problem, tunnel),
+    queueWarning: ({ owner, problem }) => reporter.queue(problem, [sidecar.admit(owner).owner]),
+    warnings: () => undefined,
+    ledger: () => ({ entries: [...sidecar.store.snapshot()] }),
     trial: (request, signal) => sidecar.trial(request, signal),
-    remind({ owner, problem }) {
-      sidecar.admit(owner);
-      sidecar.reporter.warn(problem, [owner]);
-      return null;
+    once({ owner, topic, pluginPid }) {
+      const { firstComers } = sidecar.admit(owner);
+      if (!firstComers.has(topic)) firstComers.set(topic, pluginPid);
+      return firstComers.get(topic) === pluginPid;
     },
-    meet({ owner, topic, pluginPid }) {
-      const { meetings } = sidecar.admit(owner);
-      const plugins = (meetings.get(topic) ?? new Set<number>()).add(pluginPid);
-      meetings.set(topic, plugins);
+    countAliases({ owner, providerBlock, pluginPid }) {
+      const { aliases } = sidecar.admit(owner);
+      const plugins = (aliases.get(providerBlock) ?? new Set<number>()).add(pluginPid);
+      aliases.set(providerBlock, plugins);
       return plugins.size;
     },
-    release: (request) => sidecar.release(request),
-    warnings: () => null,
-    status: () => ({ ...sidecar.status(), logFile }),
-    stop() {
-      leave('it was asked to');
-      return null;
-    },
+    status: () => sidecar.status(),
+    stop: () => leave('it was asked to'),
   };
 }
 
@@ -54,7 +55,7 @@ function ownerOf({ operation, request }: Envelope): Owner | undefined {
     const { lease, readiness } = request as RequestOf<'open'>;
     return readiness && lease.owner;
   }
-  return operation === 'release' || operation === 'warnings'
+  return ['close', 'idle', 'mark', 'warnings'].includes(operation)
     ? (request as { owner: Owner }).owner
     : undefined;
 }
@@ -77,20 +78,23 @@ export class Operations {
   async answer(envelope: Envelope, signal: AbortSignal): Promise<Reply | undefined> {
     let takeWarnings = (): Reply['warnings'] => [];
     try {
-      if (envelope.operation === 'attach') this.#adopt(envelope.request as RequestOf<'attach'>);
+      if (envelope.operation === 'attach' && !this.#adopted) {
+        const { route, owner } = envelope.request as RequestOf<'attach'>;
+        this.adopt(route).admit(owner);
+      }
       if (!this.#adopted || !Object.hasOwn(this.#adopted.handlers, envelope.operation)) return undefined;
       const { sidecar, handlers } = this.#adopted;
 
       const owner = ownerOf(envelope);
-      // A release may dismiss the run, and an open may admit it.
+      // A close may dismiss the run, and an open may admit it.
       const run = owner && sidecar.runs.find(owner);
       takeWarnings = () => {
         const warnings = (run ?? (owner && sidecar.runs.find(owner)))?.warnings.take() ?? [];
-        if (warnings.length > 0) sidecar.ports.holdings.publish();
+        if (warnings.length > 0) sidecar.store.publish();
         return warnings;
       };
       const result = await handlers[envelope.operation](envelope.request as never, signal);
-      return { result, warnings: takeWarnings() };
+      return { result: result ?? null, warnings: takeWarnings() };
     } catch (error) {
       const problem = problemOf(error);
       if (problem.code !== 'cancelled') this.sidecar?.reporter.record(problem);
@@ -98,12 +102,12 @@ export class Operations {
     }
   }
 
-  #adopt({ route, owner }: RequestOf<'attach'>): void {
-    if (this.#adopted) return;
-    const { log, files } = this.#surroundings;
-    log(`Version ${VERSION} ${route ? `serves ${describeRoute(route)}` : 'reserves ports'}`);
+  adopt(route: Route | null): Sidecar {
+    this.#surroundings.log(
+      `Version ${VERSION} ${route ? `serves ${describeRoute(route)}` : 'reserves ports'}`,
+    );
     const sidecar = new Sidecar(route, this.#surroundings, () => this.#leave('no run needs it'));
-    sidecar.admit(owner);
-    this.#adopted = { sidecar, handlers: handlersOf(sidecar, files.logFile, this.#leave) };
+    this.#adopted = { sidecar, handlers: handlersOf(sidecar, this.#leave) };
+    return sidecar;
   }
 }

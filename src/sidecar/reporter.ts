@@ -1,90 +1,97 @@
-import type { LedgerEntry, SidecarStatus } from '../control/messages.ts';
-import { askAll, STRANGER_PATIENCE_MS } from '../control/sidecars.ts';
+import type { SidecarStatus } from '../control/messages.ts';
+import { sidecarFiles } from '../control/sidecar-files.ts';
+import { ask, STRANGER_PATIENCE_MS } from '../control/sidecars.ts';
 import type { Owner } from '../model/lease.ts';
+import type { HeldLease, Table } from '../model/ports/table.ts';
 import { describeTunnel } from '../model/ports/wording.ts';
 import { type Problem, type ProblemCode, TITLES } from '../model/problem.ts';
-import type { ListenAddress } from '../model/tunnel.ts';
+import { openStandardError, warningText } from '../system/standard-error.ts';
 import type { Log } from './log.ts';
-import type { Holdings } from './ports/holdings.ts';
-import { partiesAt } from './ports/ports.ts';
 import type { Runs } from './runs.ts';
 
 /** Warnings of a dial that went on, which are no route's last error. */
 const NOT_FAILURES: readonly ProblemCode[] = ['host-key-accepted', 'ssh-config-keyword'];
 
-/** A flood of failures is passed to other sidecars no more often than this. */
+/** A flood of failures is passed to others no more often than this. */
 const TELL_AGAIN_MS = 1000;
+
+export interface ReporterHost {
+  readonly folder: string;
+  readonly name: string;
+  readonly runs: Runs;
+  readonly log: Log;
+  /** A run has warnings waiting, or no longer. */
+  warningsChanged(): void;
+}
 
 /** Gets what went wrong into the log, into `status`, and to the runs that it concerns. */
 export class Reporter {
   lastError: SidecarStatus['lastError'] = null;
-  readonly #runs: Runs;
-  readonly #holdings: Holdings;
-  readonly #log: Log;
+  readonly #host: ReporterHost;
   readonly #justTold = new Set<string>();
 
-  constructor(runs: Runs, holdings: Holdings, log: Log) {
-    this.#runs = runs;
-    this.#holdings = holdings;
-    this.#log = log;
+  constructor(host: ReporterHost) {
+    this.#host = host;
   }
 
   record(problem: Problem): void {
     const repeated = problem.code === this.lastError?.code && problem.cause === this.lastError.cause;
-    if (!repeated) this.#log(`${TITLES[problem.code]}: ${problem.cause}`);
+    if (!repeated) this.#host.log(`${TITLES[problem.code]}: ${problem.cause}`);
     if (!NOT_FAILURES.includes(problem.code)) this.lastError = { ...problem, at: new Date().toISOString() };
   }
 
-  /** For what concerns the whole route. Default: every run. */
-  warn(problem: Problem, owners: readonly Owner[] = this.#runs.all.map(({ owner }) => owner)): void {
+  /** For the run's next call. Default: every run. */
+  queue(problem: Problem, owners: readonly Owner[] = this.#host.runs.all.map(({ owner }) => owner)): void {
     this.record(problem);
-    for (const owner of owners) this.#runs.find(owner)?.warnings.add(problem);
-    this.#holdings.publish();
+    for (const owner of owners) this.#host.runs.find(owner)?.warnings.add(problem);
+    this.#host.warningsChanged();
   }
 
-  /** Whose dependent it was is not known, so every run that has the port is told, in other sidecars too. */
-  connectionFailed(place: ListenAddress | undefined, problem: Problem): void {
-    if (!place) {
-      this.warn(problem);
-      return;
+  /** For what a dependent suffers from, after which Terraform may never call the provider again. */
+  announce(owner: Owner, problem: Problem, tunnel?: string): void {
+    this.record(problem);
+    const warnings = this.#host.runs.find(owner)?.warnings;
+    if (!warnings?.add(problem, tunnel)) return;
+    this.#host.warningsChanged();
+    void warnings.showBeside(owner).then(() => this.#host.warningsChanged());
+  }
+
+  /** A connection through these leases has failed. */
+  failed(leases: Table, problem: Problem): void {
+    this.record(problem);
+    for (const held of leases) void this.announceTo(held, problem, describeTunnel(held));
+  }
+
+  /** `otherRun` is the client's run, which has no lease on the port. */
+  async refused(leases: Table, otherRun: Owner | undefined, problem: Problem): Promise<void> {
+    this.record(problem);
+    if (otherRun && this.#isNews(`${otherRun.pid} ${problem.cause}`))
+      (await openStandardError(otherRun.pid))?.writeAndClose(warningText(problem));
+    await Promise.all(leases.map((held) => this.announceTo(held, problem)));
+  }
+
+  /** To the run of a lease, which may be in another sidecar. */
+  async announceTo(
+    { sidecar, health, lease: { owner } }: HeldLease,
+    problem: Problem,
+    tunnel?: string,
+  ): Promise<void> {
+    if (sidecar === this.#host.name) this.announce(owner, problem, tunnel);
+    else if (
+      health === 'running' &&
+      this.#isNews(`${sidecar} ${owner.pid} ${problem.cause} ${tunnel ?? ''}`)
+    ) {
+      const files = sidecarFiles(this.#host.folder, sidecar);
+      await ask(files, 'announce', { owner, problem, tunnel }, { patienceMs: STRANGER_PATIENCE_MS }).catch(
+        () => undefined,
+      );
     }
-    this.warnAt(place, problem);
-    if (place.bastion === undefined && this.#holdings.listenerAt(place)?.isShared !== false)
-      this.#tellOthers(place, problem).catch(() => undefined);
   }
 
-  warnAt(place: ListenAddress, problem: Problem): void {
-    this.#warnHolders(
-      this.#holdings.tunnels.at(place).flatMap(({ entries }) => entries),
-      problem,
-    );
-  }
-
-  cutOff(entries: readonly LedgerEntry[], problem: Problem): void {
-    this.#warnHolders(entries, problem);
-  }
-
-  #warnHolders(entries: readonly LedgerEntry[], problem: Problem): void {
-    this.record(problem);
-    const news = entries.filter((entry) =>
-      this.#runs.find(entry.lease.owner)?.warnings.add(problem, describeTunnel(entry)),
-    );
-    if (news.length > 0) this.#holdings.publish();
-  }
-
-  async #tellOthers(place: ListenAddress, problem: Problem): Promise<void> {
-    const event = `${place.port} ${problem.cause}`;
-    if (this.#justTold.has(event)) return;
+  #isNews(event: string): boolean {
+    if (this.#justTold.has(event)) return false;
     this.#justTold.add(event);
     setTimeout(() => this.#justTold.delete(event), TELL_AGAIN_MS).unref();
-    const others = partiesAt(await this.#holdings.peers(), place).filter(
-      ({ health }) => health === 'running',
-    );
-    await askAll(
-      others.map(({ files }) => files),
-      'failed',
-      { place, problem },
-      { patienceMs: STRANGER_PATIENCE_MS },
-    );
+    return true;
   }
 }

@@ -1,6 +1,6 @@
-import { closeSync, existsSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, rmSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { identify } from '../control/processes/processes.ts';
+import { readLedgerFile } from '../control/ledger.ts';
 import { runtimeFolder } from '../control/runtime-folder.ts';
 import {
   removeSidecarFiles,
@@ -10,34 +10,45 @@ import {
 } from '../control/sidecar-files.ts';
 import { SPARE } from '../control/spare.ts';
 import { START_REPORT } from '../control/start.ts';
+import { LEGS } from '../legs/kinds.ts';
 import { messageOf } from '../model/problem.ts';
+import { CallerFinder, callerSearchOfThisSystem } from '../system/callers/finder.ts';
+import { identify } from '../system/processes/processes.ts';
 import { type Answer, listenForControl } from './control-server.ts';
+import { type Legacy, readLegacy, REVIVE } from './keeper.ts';
 import { type Log, openLog, removeOldLogs } from './log.ts';
 import { Operations } from './operations.ts';
+import { revive } from './revive.ts';
 import { waitAsSpare } from './spare.ts';
 
 /** The plugin that starts a sidecar attaches at once, unless it was killed. */
 const FIRST_ATTACH_MS = 10_000;
 const WATCH_MS = 500;
-const FAREWELL_MS = { tunnels: 3000, replies: 100 };
+const FAREWELL_MS = { tunnels: 3000, beforeRevival: 500, replies: 100 };
+/** A sidecar that ends this often would go on doing so. */
+const MOST_REVIVALS = 10;
 
-async function serve(files: SidecarFiles, log: Log): Promise<void> {
+async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<void> {
   const identity = await identify(process.pid);
+  const callers = new CallerFinder(await callerSearchOfThisSystem());
   let leaving = false;
-  const leave = (reason: string): void => {
+  const leave = (reason: string, isFollowed = false): void => {
     if (leaving) return;
     leaving = true;
     log(`Exiting: ${reason}`);
-    // Ports first: whoever finds this sidecar gone must find them free.
-    const closed = operations.sidecar?.close();
+    // Ports first: whoever finds this sidecar gone is about to ask for them.
+    const closed = operations.sidecar?.close({ isFollowed });
     const answered = new Promise((resolve) => control.close(resolve));
     removeSidecarFiles(files);
-    void Promise.race([closed, sleep(FAREWELL_MS.tunnels)])
+    void Promise.race([closed, sleep(isFollowed ? FAREWELL_MS.beforeRevival : FAREWELL_MS.tunnels)])
       .then(() => Promise.race([answered, sleep(FAREWELL_MS.replies)]))
       .finally(() => process.exit());
   };
 
-  const operations = new Operations({ files, process: identity, log }, leave);
+  const count = legacy ? legacy.revivals + 1 : 0;
+  // Windows has no shell that could keep a socket.
+  const revivals = process.platform !== 'win32' && count < MOST_REVIVALS ? count : undefined;
+  const operations = new Operations({ files, process: identity, log, legs: LEGS, callers, revivals }, leave);
   const isLeaving = (): boolean => leaving;
   const answer: Answer = async (envelope, signal) => {
     if (isLeaving()) return undefined;
@@ -45,16 +56,27 @@ async function serve(files: SidecarFiles, log: Log): Promise<void> {
     // What the exit cut short is repeated with a new sidecar.
     return ['attach', 'open'].includes(envelope.operation) && isLeaving() ? undefined : reply;
   };
+  if (legacy) {
+    runtimeFolder({ JUMPHOST_RUNTIME_DIR: files.folder });
+    // First, since whoever finds the old PID removes the socket.
+    writePidFile(files, identity);
+    rmSync(files.socket, { force: true });
+  }
   let control = await listenForControl(files.socket, answer);
   process.once('exit', () => removeSidecarFiles(files));
   writePidFile(files, identity);
+  if (legacy) {
+    log('The sidecar before it was ended, and its keeper has started this one');
+    const ledger = readLedgerFile(files) ?? new Map(legacy.ledger);
+    await revive(operations.adopt(legacy.route), legacy, ledger);
+  }
 
   // Without its files nobody would find this sidecar, and its ports would look like a stranger's.
   const restoreFiles = async (): Promise<void> => {
     const hasSocket = process.platform === 'win32' || existsSync(files.socket);
     if (isLeaving() || (hasSocket && existsSync(files.pidFile))) return;
     const { sidecar } = operations;
-    if (!sidecar || (sidecar.runs.all.length === 0 && !sidecar.ports.isBusy)) {
+    if (!sidecar?.isNeeded) {
       leave('its files were deleted');
       return;
     }
@@ -63,7 +85,7 @@ async function serve(files: SidecarFiles, log: Log): Promise<void> {
       control.close();
       control = await listenForControl(sidecarFiles(files.folder, files.name).socket, answer);
     }
-    sidecar.ports.holdings.republish();
+    sidecar.store.republish();
     writePidFile(files, identity);
     log('Its files were deleted, and are back');
   };
@@ -77,7 +99,9 @@ async function serve(files: SidecarFiles, log: Log): Promise<void> {
       .finally(() => (restoring = undefined));
   }, WATCH_MS);
 
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => leave(`it got ${signal}`));
+  // A signal may be another job's clean-up, so runs in progress keep their ports. `jumphost close` is final.
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'])
+    process.on(signal, () => leave(`it got ${signal}`, operations.sidecar?.keeper.pid !== undefined));
   setTimeout(() => {
     if (!operations.sidecar) leave('no plugin came');
   }, FIRST_ATTACH_MS).unref();
@@ -92,7 +116,7 @@ function report(text: string): void {
   }
 }
 
-async function start(folder: string, name: string): Promise<void> {
+async function start(folder: string, name: string, legacy?: Legacy): Promise<void> {
   const files = sidecarFiles(folder, name);
   const log = openLog(files.logFile);
   process.on('uncaughtException', (error) => {
@@ -100,7 +124,7 @@ async function start(folder: string, name: string): Promise<void> {
     process.exit(1);
   });
   removeOldLogs(folder);
-  await serve(files, log);
+  await serve(files, log, legacy);
 }
 
 export async function runSidecar([folder, name, socket, ownerPid]: readonly string[]): Promise<void> {
@@ -109,6 +133,11 @@ export async function runSidecar([folder, name, socket, ownerPid]: readonly stri
   if (process.platform !== 'win32') process.on('SIGUSR1', () => undefined);
   if (name === SPARE && socket !== undefined) {
     await waitAsSpare(socket, Number(ownerPid), (givenName) => start(folder, givenName));
+    return;
+  }
+  if (socket === REVIVE) {
+    const legacy = readLegacy();
+    if (legacy) await start(folder, name, legacy);
     return;
   }
   try {

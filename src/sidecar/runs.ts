@@ -1,4 +1,4 @@
-import { isAlive, isStillRunning, processTable } from '../control/processes/processes.ts';
+import { isAlive, isStillRunning, processTable } from '../system/processes/processes.ts';
 import { isSameOwner, type Owner } from '../model/lease.ts';
 import { Warnings } from './warnings.ts';
 
@@ -11,8 +11,10 @@ export interface Run {
   readonly warnings: Warnings;
   /** The PIDs of the plugins that have opened a tunnel. */
   readonly plugins: Set<number>;
-  /** The plugins that have come, by topic. */
-  readonly meetings: Map<string, Set<number>>;
+  /** The PID of the first plugin that came with each topic. */
+  readonly firstComers: Map<string, number>;
+  /** The PIDs of the plugins that have each provider block. */
+  readonly aliases: Map<string, Set<number>>;
   checkedAt: number;
 }
 
@@ -41,7 +43,8 @@ export class Runs {
       opening: 0,
       warnings: new Warnings(),
       plugins: new Set(),
-      meetings: new Map(),
+      firstComers: new Map(),
+      aliases: new Map(),
       checkedAt: 0,
     };
     this.#runs.add(run);
@@ -50,11 +53,13 @@ export class Runs {
 
   dismiss(run: Run): void {
     this.#runs.delete(run);
+    run.warnings.forgetOutput();
   }
 
   async reap(): Promise<void> {
     for (const run of this.all) {
       if ((await this.#isRunning(run)) || !this.#runs.delete(run)) continue;
+      run.warnings.showAfterRun();
       this.#onEnded(run.owner);
     }
   }

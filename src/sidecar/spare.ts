@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { createServer, isIP, type Socket } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
 import { encodeMessage, readMessage } from '../control/framing.ts';
-import { isAlive } from '../control/processes/processes.ts';
+import { isAlive } from '../system/processes/processes.ts';
 import { SPARE_LIFETIME_MS, type SpareReply, type SpareRequest } from '../control/spare.ts';
 
 const OWNER_WATCH_MS = 100;

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import type { LedgerEntry, TunnelStatus } from '../control/messages.ts';
+import type { TunnelStatus } from '../control/messages.ts';
 import { lossProblem } from '../dial/delivery.ts';
 import type { Stream } from '../dial/link.ts';
 import type { Session } from '../dial/session.ts';
-import type { Lease } from '../model/lease.ts';
+import type { Table } from '../model/ports/table.ts';
 import { PORT_RESERVED } from '../model/ports/wording.ts';
 import { JumphostError, type Problem, problemOf } from '../model/problem.ts';
 import { formatListenAddress, formatSpec, type ListenAddress, type TunnelSpec } from '../model/tunnel.ts';
@@ -23,8 +23,8 @@ export interface TunnelHost {
   readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
   connectionEnded(): void;
-  /** Tells the runs that have the port why a connection to it failed; all runs, if the port is not known. */
-  failed(place: ListenAddress | undefined, problem: Problem): void;
+  /** Tells the runs that have the tunnel why a connection failed. */
+  failed(problem: Problem): void;
 }
 
 /** A link's streams may close a moment before it says why. */
@@ -83,24 +83,19 @@ function behaviourOf(spec: TunnelSpec, context: TunnelContext): Behaviour {
   }
 }
 
-/** This sidecar's way from one address to one target: its leases and its connections. */
+/** This sidecar's way from one address to one target, and its connections. */
 export class Tunnel {
-  readonly id: number;
   readonly spec: TunnelSpec;
   readonly place: ListenAddress;
   readonly behaviour: Behaviour;
   readonly connections: Connections;
-  entries: readonly LedgerEntry[] = [];
-  /** What they were before the last of them ended. */
-  lastEntries: readonly LedgerEntry[] = [];
   readonly #host: TunnelHost;
   /** The ids of the leases that gave up their claim on the session, until the next connection. */
   readonly idle = new Set<number>();
   /** Set once it closes, when no run has its port any more. */
   #closingProblems: Problem[] | undefined;
 
-  constructor(id: number, spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
-    this.id = id;
+  constructor(spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
     this.spec = spec;
     this.place = place;
     this.#host = host;
@@ -119,13 +114,9 @@ export class Tunnel {
     this.behaviour = context ? behaviourOf(spec, context) : RESERVATION;
   }
 
-  get leases(): Lease[] {
-    return this.entries.map(({ lease }) => lease);
-  }
-
-  get needsSession(): boolean {
+  needsSession(leases: Table): boolean {
     if (this.connections.count > 0 || !this.behaviour.handle) return true;
-    return this.entries.some(({ id }) => !this.idle.has(id));
+    return leases.some(({ id }) => !this.idle.has(id));
   }
 
   /** Takes a connection that was made to the local port, and has been admitted. */
@@ -145,15 +136,16 @@ export class Tunnel {
     return [...problems, ...harm];
   }
 
-  status(): TunnelStatus {
-    const named = this.leases.filter(({ form }) => form === 'data' || form === 'resource');
+  status(held: Table): TunnelStatus {
+    const leases = held.map(({ lease }) => lease);
+    const named = leases.filter(({ form }) => form === 'data' || form === 'resource');
     return {
       kind: this.spec.kind,
       listen: formatListenAddress(this.place),
       port: this.place.port,
       target: formatSpec(this.spec),
       ids: [...new Set(named.map(({ blockId }) => blockId))],
-      provisional: this.leases.every(({ origin }) => origin !== 'configuration'),
+      provisional: leases.every(({ state }) => state !== 'configured'),
       openConnections: this.connections.count,
       totalConnections: this.connections.total,
       ...this.connections.traffic,
@@ -172,7 +164,7 @@ export class Tunnel {
 
   #report(problem: Problem): void {
     if (this.#closingProblems) this.#closingProblems.push(problem);
-    else this.#host.failed(this.place, problem);
+    else this.#host.failed(problem);
   }
 
   #serve(socket: Socket, handle: Handler): void {

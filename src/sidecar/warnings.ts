@@ -1,4 +1,6 @@
+import type { Owner } from '../model/lease.ts';
 import type { Problem } from '../model/problem.ts';
+import { openStandardError, type StandardError, warningText } from '../system/standard-error.ts';
 
 const MOST_WARNINGS = 10;
 const MOST_NAMED = 5;
@@ -19,6 +21,9 @@ function inWords(problem: Problem, tunnels: readonly string[]): Problem {
 export class Warnings {
   readonly #waiting = new Map<string, { readonly problem: Problem; readonly tunnels: string[] }>();
   readonly #seen = new Set<string>();
+  #timesShown = 0;
+  /** The run's standard error, if that can only be written once the run has ended. */
+  #output: StandardError | undefined;
 
   get isEmpty(): boolean {
     return this.#waiting.size === 0;
@@ -37,8 +42,41 @@ export class Warnings {
   }
 
   take(): Problem[] {
-    const all = [...this.#waiting.values()].map(({ problem, tunnels }) => inWords(problem, tunnels));
+    const all = this.#inWords();
     this.#waiting.clear();
+    return all;
+  }
+
+  /** Writes them to Terraform's standard error, if that can be opened. `open` and `exec` ask for theirs. */
+  async showBeside({ pid, command }: Owner): Promise<void> {
+    if (['open', 'exec'].includes(command?.name ?? '') || this.#output || this.#timesShown >= MOST_WARNINGS)
+      return;
+    const output = await openStandardError(pid);
+    if (!output?.isOverwritten) this.#write(output);
+    else {
+      this.forgetOutput();
+      this.#output = output;
+    }
+  }
+
+  showAfterRun(): void {
+    this.#write(this.#output);
+    this.#output = undefined;
+  }
+
+  forgetOutput(): void {
+    this.#output?.writeAndClose('');
+    this.#output = undefined;
+  }
+
+  #write(output: StandardError | undefined): void {
+    if (!output?.writeAndClose(this.#inWords().map(warningText).join(''))) return;
+    this.#waiting.clear();
+    this.#timesShown++;
+  }
+
+  #inWords(): Problem[] {
+    const all = [...this.#waiting.values()].map(({ problem, tunnels }) => inWords(problem, tunnels));
     if (all.length <= MOST_WARNINGS) return all;
     // One of each title comes first, so that a flood of one kind hides no other.
     const isFirst = (problem: Problem): boolean => all.find(({ code }) => code === problem.code) === problem;

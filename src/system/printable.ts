@@ -33,3 +33,13 @@ export function printableLines(text: string, limit: number): string {
 export function quoteLines(text: string): string {
   return text.replace(/^/gm, '  | ');
 }
+
+// Control characters start terminal escapes, and the bidirectional ones reorder what is shown.
+const CONTROLS = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
+
+/** For output that must be whole. Spells such characters out as JSON does, so that JSON stays JSON. */
+export function escapeControls(text: string): string {
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(CONTROLS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}

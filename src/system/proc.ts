@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 
 export interface ProcessStat {
   readonly startedAt: string;
@@ -41,12 +41,4 @@ export function statOf(pid: number): ProcessStat | undefined {
   // qemu, with which Docker runs another processor's images, makes up a process's own stat. Its start time then
   // differs from the one that others see, and they would take the process for ended. The thread's file is real.
   return parseStat(readProc(pid, pid === process.pid ? `task/${pid}/stat` : 'stat'));
-}
-
-export function descriptorsOf(pid: number): number[] {
-  return orElse([], () => readdirSync(`/proc/${pid}/fd`)).map(Number);
-}
-
-export function isSocketAt(pid: number, descriptor: number, inode: string): boolean {
-  return orElse('', () => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) === `socket:[${inode}]`;
 }

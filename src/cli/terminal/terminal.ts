@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
 import { ReadStream } from 'node:tty';
-import { printable } from '../text.ts';
+import { escapeControls } from '../../system/printable.ts';
 
 const DEVICES =
   process.platform === 'win32'
@@ -70,7 +70,7 @@ export class Terminal {
 
   #write(text: string): void {
     try {
-      writeSync(this.#output, printable(text));
+      writeSync(this.#output, escapeControls(text));
     } catch {
       // The terminal has hung up, and SIGHUP ends the command.
     }

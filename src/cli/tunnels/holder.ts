@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readLedgers } from '../../control/ledger.ts';
 import { sidecarsOfRun } from '../../control/run-sidecars.ts';
 import type { SidecarFiles } from '../../control/sidecar-files.ts';
 import { ask, askAll } from '../../control/sidecars.ts';
-import { releaseTunnel } from '../../control/tunnels.ts';
+import { tellSidecarsOfBlock } from '../../control/tunnels.ts';
 import type { Owner } from '../../model/lease.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { type Endpoint, endpointOf } from './endpoint.ts';
@@ -79,7 +80,11 @@ export class Holder {
     setMaxListeners(0, options.signal);
     const answers = await Promise.allSettled(
       this.#tunnels.map((_, index) =>
-        releaseTunnel({ owner: this.#owner, blockId: this.#idOf(index), mode: 'close' }, options),
+        tellSidecarsOfBlock(
+          'close',
+          { owner: this.#owner, blockId: this.#idOf(index), keepsLogin: false },
+          options,
+        ),
       ),
     );
     this.hasLostBytes ||= answers.some((answer) => answer.status === 'rejected' || !answer.value);
@@ -117,14 +122,23 @@ export class Holder {
     }
   }
 
+  /** Passes on its warnings. */
+  async #answers(sidecar: SidecarFiles, signal: AbortSignal): Promise<boolean> {
+    const askOnce = async (): Promise<boolean> =>
+      (await ask(sidecar, 'warnings', { owner: this.#owner }, { signal, warn: this.#warn })) !== undefined;
+    if (await askOnce()) return true;
+    // Reading the ledgers waits for a keeper that is bringing the sidecar back.
+    await readLedgers(sidecar.folder);
+    return askOnce();
+  }
+
   /** Undefined at the signal. */
   async #firstLost(signal: AbortSignal): Promise<SidecarFiles | undefined> {
     for (;;) {
       await sleep(WATCH_MS, undefined, { signal }).catch(() => undefined);
       for (const sidecar of this.#sidecars) {
         try {
-          const answer = await ask(sidecar, 'warnings', { owner: this.#owner }, { signal, warn: this.#warn });
-          if (answer === undefined) return sidecar;
+          if (!(await this.#answers(sidecar, signal))) return sidecar;
         } catch (error) {
           if (!signal.aborted) this.#warn(problemOf(error));
         }

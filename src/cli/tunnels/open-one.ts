@@ -5,6 +5,8 @@ import { tunnelKey } from '../../model/port-choice.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { describePath, identityOf } from '../../model/route.ts';
 import { placeOf } from '../../provider/kinds/place.ts';
+import { accessAt } from '../../settings/machine-settings.ts';
+import { ownStartTime } from '../../system/clock.ts';
 import { howToGive } from './recorded-route.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 
@@ -51,11 +53,11 @@ export async function openOne(tunnel: ResolvedTunnel, options: OpenOptions): Pro
           owner,
           blockId,
           key,
-          form: 'command',
-          origin: 'configuration',
-          access: tunnel.access,
-          portWasChosen: listenPort === null,
-          pluginPid: process.pid,
+          form: owner.command?.name === 'open' ? 'open' : 'exec',
+          state: 'configured',
+          access: accessAt(request.listenHost, tunnel.access),
+          portSource: listenPort === null ? 'chosen' : 'configured',
+          plugin: { pid: process.pid, startedAt: ownStartTime() },
         },
         spec,
         place: placeOf(request, route),

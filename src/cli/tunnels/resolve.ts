@@ -10,7 +10,8 @@ import type { WantedTunnel } from './wanted.ts';
 
 export interface ResolvedTunnel extends WantedTunnel {
   readonly route: Route;
-  readonly access: Access;
+  /** Undefined for the default. */
+  readonly access: Access | undefined;
 }
 
 interface Surroundings {

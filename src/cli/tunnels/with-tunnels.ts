@@ -1,5 +1,5 @@
 // The life of the tunnels of `open` and `exec`: prompts, the dial, the work, and the clean-up after any outcome.
-import { identify } from '../../control/processes/processes.ts';
+import { identify } from '../../system/processes/processes.ts';
 import type { Problem } from '../../model/problem.ts';
 import { describeRoute } from '../../model/route.ts';
 import { currentMachine } from '../../system/machine.ts';

@@ -1,7 +1,7 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Address } from '../../model/address.ts';
-import { ipBytes } from '../../net/ip-bytes.ts';
+import { ipBytes } from '../../model/ip-bytes.ts';
 import { type Credentials, exchange, ProxyRefusal } from './exchange.ts';
 
 // RFC 1928 and RFC 1929.

@@ -1,61 +1,63 @@
+import { isCommand } from '../lease.ts';
 import { PORT_RANGES, portChoices, type PortRange } from '../port-choice.ts';
-import { type Claim, judge, type RuleName, type Verdict } from './rules.ts';
-import { isSameRun, type Row, type Table } from './table.ts';
+import { judge, type RuleName, type Verdict } from './judge.ts';
+import type { Claim } from './rule.ts';
+import { type HeldLease, isSameRun, type Table } from './table.ts';
 
 export interface Choice {
   readonly port: number;
-  /** Granted, or `prove`, after which the choice is made again. */
   readonly verdict: Verdict;
   /** Set if this run has newly chosen another port than the first choice. */
-  readonly missed?: { readonly port: number; readonly heldBy?: Row };
+  readonly missed?: { readonly port: number; readonly heldBy?: HeldLease };
 }
 
 /** A chooser needs no port in particular, so it takes only one on which nothing is in doubt. */
 const HARMLESS: readonly RuleName[] = [
-  'block-has-newer-lease',
+  'block-has-fresher-lease',
   'same-block',
-  'same-destination',
-  'login-would-tell',
-  'nobody-has-the-address-yet',
+  'same-tunnel',
+  'unused-reservation',
 ];
 
-export function rangeOf({ lease }: Pick<Row, 'lease'>): PortRange {
-  return lease.form === 'command' ? PORT_RANGES.command : PORT_RANGES.terraform;
+export function rangeOf({ lease }: Pick<HeldLease, 'lease'>): PortRange {
+  return isCommand(lease) ? PORT_RANGES.command : PORT_RANGES.terraform;
 }
 
 /**
  * Picks a port for a claim, whose own port is ignored: the one that the run chose for it before, else the first
- * from `portKey` on that is free or leads to the same destination. Undefined if there is none.
+ * from `portSeed` on that it can have. Undefined if there is none.
  */
 export function choosePort(
   claim: Claim,
-  portKey: string,
+  portSeed: string,
   table: Table,
   isUnavailable: (port: number) => boolean,
 ): Choice | undefined {
-  const rulingsAt = (port: number, rows = table): Verdict =>
-    judge({ ...claim, place: { ...claim.place, port } }, rows);
-  const objection = ({ rulings }: Verdict): Row | undefined =>
-    rulings.find(({ rule }) => !HARMLESS.includes(rule))?.other;
-  const isEqual = ({ lease }: Row): boolean => lease.key === claim.lease.key;
+  const verdictAt = (port: number, leases: Table): Verdict =>
+    judge({ ...claim, place: { ...claim.place, port } }, leases);
+  const objection = ({ rulings }: Verdict, ...alsoHarmless: RuleName[]): HeldLease | undefined =>
+    rulings.find(({ rule }) => !HARMLESS.includes(rule) && !alsoHarmless.includes(rule))?.other;
+  const isEqual = ({ lease }: HeldLease): boolean => lease.key === claim.lease.key;
 
   // The apply plans a new resource again, with no memory of the port that the plan has shown.
-  const isOfRun = (row: Row): boolean => isSameRun(row, claim);
+  const isOfRun = (held: HeldLease): boolean => isSameRun(held, claim);
   const earlier = table
-    .filter((row) => isEqual(row) && row.lease.portWasChosen && isOfRun(row))
+    .filter((held) => isEqual(held) && held.lease.portSource === 'chosen' && isOfRun(held))
     .sort((one, other) => Number(other.sidecar === claim.sidecar) - Number(one.sidecar === claim.sidecar));
   for (const port of new Set(earlier.map(({ place }) => place.port))) {
     // The run has that port already, so what other runs have asked of it since changes nothing.
-    const verdict = rulingsAt(port, table.filter(isOfRun));
-    if (!objection(verdict) && !isUnavailable(port)) return { port, verdict };
+    const verdict = verdictAt(port, table.filter(isOfRun));
+    if (!objection(verdict, 'secrets-may-be-renewed') && !isUnavailable(port)) return { port, verdict };
   }
 
+  // A run's dependents may have kept its first choice. Nothing keeps a command's, whose clients may be anywhere.
+  const besideOtherRuns: RuleName[] = isCommand(claim.lease) ? [] : ['each-run-has-its-own-tunnel'];
   let missed: Choice['missed'];
-  for (const port of portChoices(portKey, rangeOf(claim))) {
-    const verdict = rulingsAt(port);
+  for (const port of portChoices(portSeed, rangeOf(claim))) {
+    const verdict = verdictAt(port, table);
     // Beyond the first choice, a tunnel with another `name` is left to itself.
-    const namesake = missed && verdict.rulings.find(({ other }) => !isEqual(other))?.other;
-    const heldBy = objection(verdict) ?? namesake;
+    const namesake = missed && verdict.rulings.find(({ other }) => isOfRun(other) && !isEqual(other))?.other;
+    const heldBy = objection(verdict, ...besideOtherRuns) ?? namesake;
     if (!heldBy && !isUnavailable(port)) return { port, verdict, missed };
     missed ??= { port, heldBy };
   }

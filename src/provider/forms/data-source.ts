@@ -3,7 +3,8 @@ import type { DataSource } from '../../plugin/provider.ts';
 import type { Attributes } from '../../model/schema.ts';
 import type { ProviderContext } from '../context.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
-import { dataSourceId, open } from '../open.ts';
+import { dataSourceId } from '../keys.ts';
+import { openConfigured } from '../open.ts';
 import { clusterForSavedPlan } from '../resume/cluster.ts';
 import { encodePrivateData } from '../resume/private-data.ts';
 import { machineForSavedPlan } from '../resume/machine.ts';
@@ -40,11 +41,7 @@ export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): Da
       }
       const tunnel = { request: kind.request(config), bastion, name: config.name };
       const blockId = await dataSourceId(context, tunnel, call.signal);
-      const port = await open(
-        context,
-        { ...tunnel, blockId, form: 'data', origin: 'configuration', until: 'usable' },
-        call,
-      );
+      const port = await openConfigured(context, { ...tunnel, blockId, form: 'data', until: 'usable' }, call);
       const record = recordFor(bastion);
       await warnIfUnresumable(context, record, call);
       return {

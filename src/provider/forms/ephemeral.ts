@@ -4,7 +4,9 @@ import { asKnown } from '../../model/schema.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import type { TunnelKind, TunnelRequest } from '../kinds/kind.ts';
-import { newBlockId, open, release } from '../open.ts';
+import { newBlockId } from '../keys.ts';
+import { tellOfBlock } from '../leases.ts';
+import { openConfigured } from '../open.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 
 /** Stands in for a tunnel whose own inputs are unknown. Only its port matters. */
@@ -46,16 +48,12 @@ export function ephemeralTunnel(
         name: known?.name ?? null,
         blockId,
       };
-      const port = await open(
-        context,
-        { ...tunnel, form: 'ephemeral', origin: 'configuration', until: 'usable' },
-        call,
-      );
+      const port = await openConfigured(context, { ...tunnel, form: 'ephemeral', until: 'usable' }, call);
       return { values: withOutputs(kind, config, port, blockId), private: blockId };
     },
 
     async close(blockId, call) {
-      if (blockId !== undefined) await release(context, blockId, 'phase-end', call);
+      if (blockId !== undefined) await tellOfBlock(context, 'close', { blockId, keepsLogin: true }, call);
     },
   };
 }

@@ -1,11 +1,12 @@
 import { withConsequences } from '../../model/consequences.ts';
+import { isLeaving } from '../../model/ports/lease-state.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnose, diagnosticOf, ScopedError } from '../diagnostics.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
-import { open, type OpenOptions } from '../open.ts';
+import { openFromState, type RecordedTunnel } from '../open.ts';
 import type { PrivateData } from '../resume/private-data.ts';
 import { type ResumeRecord, settingsFromRecord } from '../resume/record.ts';
 import { successorAmong } from '../resume/succession.ts';
@@ -68,38 +69,32 @@ export async function successorInSavedPlan(
   return successorAmong((await context.savedPlan())?.changes ?? [], id);
 }
 
-export interface FromState extends Pick<OpenOptions, 'bastion' | 'until'> {
+export interface FromState extends Pick<RecordedTunnel, 'bastion' | 'until' | 'state' | 'predecessors'> {
   /** The plan keeps or removes the tunnel, so a port that another run or program holds is an error. */
   readonly strict?: boolean;
-  /** The plan gives the port up. */
-  readonly leaves?: boolean;
 }
 
-/** Opens a resource's tunnel provisionally, for the dependents that are read or destroyed before it is planned. */
-export async function openFromState(
+/** Opens a resource's tunnel as its values in the state describe it, unless they disable it. */
+export async function openRecorded(
   context: ProviderContext,
   kind: TunnelKind,
-  state: TunnelValues,
-  { bastion, until, strict, leaves }: FromState,
+  values: TunnelValues,
+  { strict, ...how }: FromState,
   call: Call,
 ): Promise<void> {
-  if (state.enabled === false || state.id === null) return;
-  if (!bastion && until === 'tried') await warnOfNoBastion(context, kind, state, call);
-  const tunnel = { request: kind.request(state), bastion, name: state.name, blockId: state.id };
-  const successor = await successorInSavedPlan(context, state.id);
-  const origin = successor?.planned ? 'replaced' : leaves ? 'leaving' : 'state';
+  if (values.enabled === false || values.id === null) return;
+  if (!how.bastion && how.until === 'tried') await warnOfNoBastion(context, kind, values, call);
+  const tunnel = { ...how, request: kind.request(values), name: values.name, blockId: values.id };
+  const state = (await successorInSavedPlan(context, values.id))?.planned ? 'replaced' : how.state;
   // Failing on a held port here would also block the plan that moves the tunnel to another.
   const lenient = !strict && (await configurationDecides(context));
   try {
-    await open(
-      context,
-      { ...tunnel, form: 'resource', origin, until, isPlanned: strict, portWaitMs: lenient ? 0 : undefined },
-      call,
-    );
+    await openFromState(context, { ...tunnel, state, portWaitMs: lenient ? 0 : undefined }, call);
   } catch (error) {
     const problem = heldPortProblem(error);
     if (!lenient || !problem || isOwnRunsDoing(problem)) throw error;
-    if (until === 'tried' || leaves) call.report({ ...diagnose(error), severity: 'warning' });
+    if (how.until === 'tried' || isLeaving(how.state))
+      call.report({ ...diagnose(error), severity: 'warning' });
   }
 }
 
@@ -116,12 +111,18 @@ export async function openBeforePlan(
   context: ProviderContext,
   kind: TunnelKind,
   state: TunnelValues,
-  { bastion, until }: Pick<OpenOptions, 'bastion' | 'until'>,
+  how: Pick<FromState, 'bastion' | 'until' | 'predecessors'>,
   call: Call,
 ): Promise<void> {
   const planFollows = await configurationDecides(context);
   if (planFollows && kind.request(state).listensOnBastion) return;
-  await openFromState(context, kind, state, { bastion, until: planFollows ? 'listening' : until }, call);
+  await openRecorded(
+    context,
+    kind,
+    state,
+    { ...how, state: 'recorded', until: planFollows ? 'listening' : how.until },
+    call,
+  );
 }
 
 /**
@@ -132,13 +133,19 @@ export async function keepPortForRemoval(
   context: ProviderContext,
   kind: TunnelKind,
   state: TunnelValues,
-  record: ResumeRecord | undefined,
+  { record, predecessors }: PrivateData,
   call: Call,
 ): Promise<void> {
   if (!(await configurationDecides(context))) return;
   const bastion = await usableBastion(context, kind, state, record, call.signal);
   try {
-    await openFromState(context, kind, state, { bastion, until: 'tried', strict: true, leaves: true }, call);
+    await openRecorded(
+      context,
+      kind,
+      state,
+      { bastion, predecessors, state: 'leaving', until: 'tried', strict: true },
+      call,
+    );
   } catch (error) {
     const problem = heldPortProblem(error);
     if (!problem || isOwnRunsDoing(problem)) throw error;

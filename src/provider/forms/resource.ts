@@ -2,15 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Resource } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
-import { newBlockId, open, release } from '../open.ts';
+import { newBlockId } from '../keys.ts';
+import { tellOfBlock } from '../leases.ts';
+import { openConfigured } from '../open.ts';
 import { clusterForSavedPlan } from '../resume/cluster.ts';
-import { handPortOver } from '../resume/hand-over.ts';
+import { handPortOver, predecessorsOnPort } from '../resume/hand-over.ts';
 import { decodePrivateData, encodePrivateData } from '../resume/private-data.ts';
 import { machineForSavedPlan } from '../resume/machine.ts';
 import { recordFor } from '../resume/record.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
-import { planCreation, planUpdate } from './resource-plan.ts';
+import { configuredPortOf, planCreation } from './resource-plan.ts';
+import { planUpdate } from './resource-update.ts';
 import { keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
 
 export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<TunnelAttributes> {
@@ -27,18 +30,23 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
     async read(prior, call) {
       const { values } = prior;
       if (values.enabled === false) return prior;
-      const recorded = decodePrivateData(prior.private).record;
+      const { record: recorded, predecessors } = decodePrivateData(prior.private);
       const bastion = await usableBastion(context, kind, values, recorded, call.signal);
-      await openBeforePlan(context, kind, values, { bastion, until: 'tried' }, call);
+      await openBeforePlan(context, kind, values, { bastion, predecessors, until: 'tried' }, call);
       const isCurrent = bastion !== null && isDeepStrictEqual(bastion, context.bastionOf(kind, values));
       const record = isCurrent ? recordFor(bastion) : recorded;
       const cluster = await clusterForSavedPlan(context, bastion);
       if (!(await context.owner()).command?.skipsConfiguration)
-        return { values, private: encodePrivateData({ record, cluster }) };
+        return { values, private: encodePrivateData({ record, cluster, predecessors }) };
       await warnIfUnresumable(context, record, call);
       return {
         values,
-        private: encodePrivateData({ record, cluster, machine: await machineForSavedPlan(context) }),
+        private: encodePrivateData({
+          record,
+          cluster,
+          predecessors,
+          machine: await machineForSavedPlan(context),
+        }),
       };
     },
 
@@ -48,12 +56,12 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
     },
 
     planDeletion: (prior, call) =>
-      keepPortForRemoval(context, kind, prior.values, decodePrivateData(prior.private).record, call),
+      keepPortForRemoval(context, kind, prior.values, decodePrivateData(prior.private), call),
 
     async apply({ config, planned, prior }, call) {
       const id = prior?.id ?? newBlockId('resource');
       if (config.enabled === false) {
-        await release(context, id, 'deleted', call);
+        await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
         return { values: withOutputs(kind, config, null, id), private: encodePrivateData({}) };
       }
       const bastion = context.bastionOf(kind, config);
@@ -63,31 +71,34 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
       if (bastion && !tunnel) await context.route(bastion, call.signal);
       if (!bastion || !tunnel)
         throw new Error('Terraform applied a tunnel whose settings were still unknown.');
-      const replacesPlannedLease = tunnel.blockId === id ? undefined : tunnel.blockId;
-      const options = {
-        request: tunnel.request,
-        bastion,
-        name: config.name,
-        blockId: id,
-        replacesPlannedLease,
-      };
-      const port = await open(
+      const port = await openConfigured(
         context,
-        { ...options, form: 'resource', origin: 'configuration', until: 'usable' },
+        {
+          request: tunnel.request,
+          bastion,
+          name: config.name,
+          blockId: id,
+          form: 'resource',
+          until: 'usable',
+          plannedAs: tunnel.blockId === id ? undefined : tunnel.blockId,
+          keepsRecordedPort: !tunnel.isNew && configuredPortOf(config) === null,
+        },
         call,
       );
       await handPortOver(context, { id, port }, call);
+      const predecessors = await predecessorsOnPort(context, { id, port });
       return {
         values: withOutputs(kind, config, port, id),
-        private: encodePrivateData({ record: recordFor(bastion) }),
+        private: encodePrivateData({ record: recordFor(bastion), predecessors }),
       };
     },
 
     // The port stays until the run ends: a dependent that the state does not link to it may still need it.
     async delete({ id }, call) {
       if (id === null) return;
-      if (await successorInSavedPlan(context, id)) await release(context, id, 'replaced', call);
-      await release(context, id, 'deleted', call);
+      if (await successorInSavedPlan(context, id))
+        await tellOfBlock(context, 'mark', { blockId: id, event: 'successor-ready' }, call);
+      await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
     },
   };
 }

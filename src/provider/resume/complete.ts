@@ -1,6 +1,6 @@
 // The part of resuming a saved plan that has to wait for ConfigureProvider.
 import { isDeepStrictEqual } from 'node:util';
-import { meetAtSidecar } from '../../control/meet.ts';
+import { awaitAliases } from '../../control/await-aliases.ts';
 import type { BastionSettings } from '../../model/bastion-settings.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { Bastion } from '../../settings/bastion.ts';
@@ -25,8 +25,8 @@ async function allAgree(
   { signal }: Call,
 ): Promise<boolean> {
   if (count === 1) return true;
-  const meeting = { owner: await context.owner(), topic: JSON.stringify(recordFor(bastion)), count };
-  return meetAtSidecar(await context.route(bastion, signal), meeting, signal);
+  const aliases = { owner: await context.owner(), providerBlock: JSON.stringify(recordFor(bastion)), count };
+  return awaitAliases(await context.route(bastion, signal), aliases, signal);
 }
 
 /**

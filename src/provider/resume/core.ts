@@ -1,6 +1,6 @@
 import { basename, isAbsolute } from 'node:path';
-import { processTable } from '../../control/processes/processes.ts';
-import { query } from '../../control/processes/query.ts';
+import { processTable } from '../../system/processes/processes.ts';
+import { query } from '../../system/processes/query.ts';
 import type { Owner } from '../../model/lease.ts';
 
 /** The release of Terraform or OpenTofu that runs the provider. */

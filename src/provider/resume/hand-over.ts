@@ -1,11 +1,15 @@
 import { leasesOfRun } from '../../control/tunnels.ts';
-import { compareRows } from '../../model/ports/table.ts';
+import { isSameTunnel, type Table } from '../../model/ports/table.ts';
 import { portNotHandedOver } from '../../model/ports/wording.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
-import { release } from '../open.ts';
+import { tellOfBlock } from '../leases.ts';
 import { countAskingFor, predecessorsAt } from './succession.ts';
+
+async function leasesOnPort(context: ProviderContext, port: number): Promise<Table> {
+  return (await leasesOfRun(await context.owner())).filter(({ place }) => place.port === port);
+}
 
 /**
  * Follows the apply of a resource in a saved plan. With create_before_destroy the old resources are deleted only
@@ -20,15 +24,31 @@ export async function handPortOver(
   const predecessors = predecessorsAt(changes, port);
   if (predecessors.length === 0) return;
 
-  const rows = (await leasesOfRun(await context.owner())).filter(({ place }) => place.port === port);
-  const arrived = rows.filter(({ lease }) => lease.form === 'resource' && lease.origin === 'configuration');
+  const leases = await leasesOnPort(context, port);
+  const arrived = leases.filter(({ lease }) => lease.form === 'resource' && lease.state === 'configured');
   if (new Set(arrived.map(({ lease }) => lease.blockId)).size >= countAskingFor(changes, port)) {
-    for (const predecessor of predecessors) await release(context, predecessor, 'replaced', call);
+    for (const blockId of predecessors)
+      await tellOfBlock(context, 'mark', { blockId, event: 'successor-ready' }, call);
     return;
   }
 
   const own = arrived.find(({ lease }) => lease.blockId === id);
-  const old = rows.filter(({ lease }) => predecessors.includes(lease.blockId) && lease.origin !== 'replaced');
-  const inTheWay = own && old.find((row) => compareRows(own, row) !== 'same');
+  const old = leases.filter(
+    ({ lease }) => predecessors.includes(lease.blockId) && lease.state !== 'replaced',
+  );
+  const inTheWay = own && old.find((held) => !isSameTunnel(own, held));
   if (inTheWay) call.report(diagnosticOf('warning', portNotHandedOver(inTheWay)));
+}
+
+/** The resources that have given this port to the one with `id`, and that a failed apply would leave deposed. */
+export async function predecessorsOnPort(
+  context: ProviderContext,
+  { id, port }: { readonly id: string; readonly port: number },
+): Promise<string[] | undefined> {
+  const leases = (await leasesOnPort(context, port)).map(({ lease }) => lease);
+  const earlier = leases.flatMap(({ predecessors = [] }) => predecessors);
+  const given = leases.filter(
+    ({ blockId, state }) => blockId !== id && (state === 'replaced' || earlier.includes(blockId)),
+  );
+  return given.length > 0 ? [...new Set(given.map(({ blockId }) => blockId))] : undefined;
 }

@@ -10,7 +10,7 @@ export interface PlannedTunnel {
   readonly key: string;
   /** With the port that was planned. */
   readonly request: TunnelRequest;
-  /** The state has no port for it: the resource is new, or was disabled. */
+  /** The state does not have this port for it: the resource is new, was disabled, or moves. */
   readonly isNew: boolean;
   /** The route's `connect_timeout`. */
   readonly portWaitMs: number;
@@ -33,49 +33,19 @@ export interface PrivateData {
   readonly succeedsId?: string;
   /** The port that it will ask for, if its settings are known only after apply. `any` if that is unknown too. */
   readonly unsettledPort?: number | 'any';
+  /** As in its lease. */
+  readonly predecessors?: readonly string[];
 }
 
-/** The names under which states and plans store it. */
-interface Stored {
-  readonly record?: unknown;
-  readonly planned?: Omit<PlannedTunnel, 'blockId' | 'request'> & { holder: string; wish: TunnelRequest };
-  readonly leaves?: string;
-  readonly pinnedId?: string;
-  readonly succeedsId?: string;
-  readonly unsettledPort?: PrivateData['unsettledPort'];
-  readonly machine?: MachineSettings;
-  readonly cluster?: PlannedCluster;
-}
-
-function storedPlanned({ blockId, request, ...rest }: PlannedTunnel): Stored['planned'] {
-  return { holder: blockId, wish: request, ...rest };
-}
-
-function loadedPlanned({ holder, wish, ...rest }: NonNullable<Stored['planned']>): PlannedTunnel {
-  return { blockId: holder, request: wish, ...rest };
-}
-
-export function encodePrivateData({ record, planned, releasesId, ...rest }: PrivateData): string {
-  const stored: Stored = { record, planned: planned && storedPlanned(planned), leaves: releasesId, ...rest };
-  return JSON.stringify(stored);
+export function encodePrivateData(data: PrivateData): string {
+  return JSON.stringify(data);
 }
 
 /** Private data only ever helps, so what cannot be read counts as empty. */
 export function decodePrivateData(text: unknown): PrivateData {
   try {
-    const { record, planned, leaves, machine, cluster, pinnedId, succeedsId, unsettledPort } = JSON.parse(
-      String(text),
-    ) as Stored;
-    return {
-      record: asRecord(record),
-      planned: planned && loadedPlanned(planned),
-      releasesId: leaves,
-      machine,
-      cluster,
-      pinnedId,
-      succeedsId,
-      unsettledPort,
-    };
+    const data = JSON.parse(String(text)) as PrivateData;
+    return { ...data, record: asRecord(data.record) };
   } catch {
     return {};
   }

@@ -2,7 +2,7 @@ import { type Problem, problemOf } from '../../model/problem.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnose } from '../diagnostics.ts';
-import { open, type OpenOptions } from '../open.ts';
+import { reopenSaved } from '../open.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changeOf, changesAnythingElse } from './stakes.ts';
@@ -20,9 +20,10 @@ function warningOnly(call: Call): Call {
   return { signal: call.signal, report: (one) => call.report({ ...one, severity: 'warning' }) };
 }
 
-export async function listen(context: ProviderContext, options: OpenOptions, call: Call): Promise<boolean> {
+/** Whether it opened. If not, the call has the error. */
+export async function tryOpening(open: (call: Call) => Promise<void>, call: Call): Promise<boolean> {
   try {
-    await open(context, options, call);
+    await open(call);
     return true;
   } catch (error) {
     call.report(diagnose(error));
@@ -49,7 +50,10 @@ export async function reopen(
   const failures: Failure[] = [];
   const routed: Resumable[] = [];
   const listenAgain = ({ saved, options, movesAway }: Resumable): Promise<boolean> =>
-    listen(context, options, about(saved.address, movesAway ? warningOnly(call) : call));
+    tryOpening(
+      (named) => reopenSaved(context, options, named),
+      about(saved.address, movesAway ? warningOnly(call) : call),
+    );
   await Promise.all(
     tunnels.map(async (tunnel) => {
       const { options } = tunnel;

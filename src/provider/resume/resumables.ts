@@ -8,17 +8,16 @@ import type { Bastion } from '../../settings/bastion.ts';
 import { settingsFor } from '../../settings/leg-blocks.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { KINDS } from '../kinds/kinds.ts';
-import type { OpenOptions } from '../open.ts';
+import type { SavedOpening } from '../open.ts';
 import { ownSettings, tunnelBlock, type TunnelValues } from '../tunnel-values.ts';
 import type { SavedTunnel } from './plan-state.ts';
-import type { PlannedTunnel } from './private-data.ts';
 import type { ResumeRecord } from './record.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { needOf } from './stakes.ts';
 
 export interface Resumable {
   readonly saved: SavedTunnel;
-  readonly options: OpenOptions;
+  readonly options: SavedOpening;
   /** Set while the route lacks settings that only ConfigureProvider brings. */
   readonly awaits?: ResumeRecord;
   /** The plan moves it to another port, perhaps because this one is held. */
@@ -56,18 +55,18 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const bastion: Bastion = { settings, source: own ? 'bastion' : 'provider', lastLeg: kind.lastLeg, machine };
 
   const request = kind.request(values);
-  const confirmed =
+  const isConfirmed =
     saved.isDataSource || (!movesAway && isDeepStrictEqual(change?.planned?.request.spec, request.spec));
   const awaits = record?.omitted.length ? record : undefined;
-  const options: OpenOptions = {
+  const options: SavedOpening = {
     request,
     bastion: awaits ? null : bastion,
     name,
     blockId: id,
     key: saved.isDataSource ? id.replace(/^data-/, '') : change?.planned?.key,
     form: saved.isDataSource ? 'data' : 'resource',
-    origin: confirmed ? 'saved-plan' : 'state',
-    until: 'listening',
+    isConfirmed,
+    predecessors: saved.privateData.predecessors,
     portWaitMs: movesAway ? 0 : parseDuration(bastion.settings.connect_timeout ?? ''),
   };
   return { saved, options, awaits, movesAway };
@@ -85,18 +84,4 @@ export function resumablesOf(plan: SavedPlan): { resumables: Resumable[]; skippe
     }
   });
   return { resumables, skipped };
-}
-
-export function reservationOf({ request, blockId, key, portWaitMs }: PlannedTunnel): OpenOptions {
-  return {
-    request,
-    blockId,
-    key,
-    portWaitMs,
-    bastion: null,
-    name: null,
-    form: 'planned',
-    origin: 'state',
-    until: 'listening',
-  };
 }

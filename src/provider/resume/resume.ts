@@ -2,28 +2,29 @@ import type { Diagnostic } from '../../plugin/diagnostic.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
+import { reserve } from '../open.ts';
 import { checkClusters, type PlannedCluster } from './cluster.ts';
 import { askVersion, type Core, coreOf } from './core.ts';
 import { warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
 import { matcherOf, type ResumeRecord } from './record.ts';
-import { reservationOf, type Resumable, resumablesOf } from './resumables.ts';
+import { type Resumable, resumablesOf } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changesAnythingElse, isConfigured } from './stakes.ts';
 import { creationsWithKey } from './succession.ts';
 import { type Failure, reportFailures } from './try-routes.ts';
 import { blockNotPassedOn, unreadableParts } from './warnings.ts';
-import { about, listen, reopen } from './reopen.ts';
+import { about, reopen, tryOpening } from './reopen.ts';
 
 /** Marks a tunnel whose settings only a ConfigureProvider brings, where none will come. */
 function withProspects(tunnel: Resumable, plan: SavedPlan, core: Core): Resumable {
-  const staysShut = tunnel.awaits !== undefined && !isConfigured(plan, core, tunnel.saved.provider);
-  return { ...tunnel, options: { ...tunnel.options, staysShut } };
+  const routeNeverArrives = tunnel.awaits !== undefined && !isConfigured(plan, core, tunnel.saved.provider);
+  return { ...tunnel, options: { ...tunnel.options, routeNeverArrives } };
 }
 
 function neverCompleted(tunnels: readonly Resumable[], plan: SavedPlan, core: Core): Failure[] {
   if (!changesAnythingElse(plan)) return [];
   return tunnels.flatMap((tunnel) =>
-    tunnel.awaits && tunnel.options.staysShut
+    tunnel.awaits && tunnel.options.routeNeverArrives
       ? [{ tunnels: [tunnel], problem: blockNotPassedOn(tunnel.awaits, core) }]
       : [],
   );
@@ -54,10 +55,12 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
   const failures = await reopen(context, plan, resumables, early);
 
   // Afterwards, since a new resource may be about to take the port of an old one.
-  const reservations = plan.changes.flatMap(({ planned }) =>
-    planned?.isNew ? [reservationOf(planned)] : [],
+  const newTunnels = plan.changes.flatMap(({ planned }) => (planned?.isNew ? [planned] : []));
+  await Promise.all(
+    newTunnels.map((planned) =>
+      tryOpening((named) => reserve(context, planned, named), about('A new tunnel', early)),
+    ),
   );
-  await Promise.all(reservations.map((options) => listen(context, options, about('A new tunnel', early))));
 
   reportFailures([...failures, ...neverCompleted(resumables, plan, core)], plan, { hasBegun: false }, early);
   const errors = findings.filter(({ severity }) => severity === 'error');

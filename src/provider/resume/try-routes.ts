@@ -34,9 +34,8 @@ async function failuresOn(
 ): Promise<Failure[]> {
   const checked = tunnels.flatMap((tunnel) => {
     const { spec, checkTarget } = tunnel.options.request;
-    const isCurrent = tunnel.options.origin === 'saved-plan';
     if (spec.kind !== 'forward') return [];
-    return [{ tunnel, target: { ...spec.target, leaveAlone: !(checkTarget && isCurrent) } }];
+    return [{ tunnel, target: { ...spec.target, leaveAlone: !(checkTarget && tunnel.options.isConfirmed) } }];
   });
   const targets = checked.map(({ target }) => target);
   const trial = await tryRoute(route, await context.owner(), targets, signal);

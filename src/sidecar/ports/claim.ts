@@ -1,20 +1,23 @@
 // Carries out the rules of model/ports for one request.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ledger } from '../../control/ledger.ts';
-import type { LedgerEntry, Opened, OpenRequest } from '../../control/messages.ts';
-import { isAlive } from '../../control/processes/processes.ts';
-import { isSameOwner } from '../../model/lease.ts';
+import type { LedgerHead } from '../../control/ledger-format.ts';
+import type { Opened, OpenRequest } from '../../control/messages.ts';
 import { choosePort, rangeOf } from '../../model/ports/choose.ts';
-import { type Claim, isGranted, judge, type Verdict } from '../../model/ports/rules.ts';
-import { isSameBlock, isSameRun, type Row } from '../../model/ports/table.ts';
-import { describeHolder, type Refusal } from '../../model/ports/wording.ts';
+import { judge, type Ruling, type Verdict } from '../../model/ports/judge.ts';
+import type { Claim } from '../../model/ports/rule.ts';
+import { type HeldLease, isSameRun } from '../../model/ports/table.ts';
+import { type ClaimRefusal, describeHolder, noFreePort } from '../../model/ports/wording.ts';
 import { JumphostError } from '../../model/problem.ts';
-import type { ListenAddress } from '../../model/tunnel.ts';
+import { sharedClock } from '../../system/clock.ts';
+import { isAlive } from '../../system/processes/processes.ts';
 import type { Tunnel } from '../tunnel.ts';
-import { now } from './holdings.ts';
-import { partiesAt, type Ports } from './ports.ts';
+import type { Dispatcher } from './dispatch.ts';
+import type { LeaseStore } from './lease-store.ts';
+import { partiesAt, type Sharing } from './sharing.ts';
+import type { Tunnels } from './tunnels.ts';
 
-/** A sidecar whose files were deleted has put them back by then. Until it has, its ports look like a stranger's. */
+/** A sidecar whose files were deleted has put them back by then. Until it has, its ports look like another program's. */
 const LEDGERS_RESTORED_MS = 1500;
 const RETRY_MS = 50;
 /** Two sidecars that go for one port at the same moment each need a second look. */
@@ -24,89 +27,72 @@ export interface Grant extends Opened {
   /** Absent if the block's lease is in another sidecar. */
   readonly tunnel?: Tunnel;
   /** Set if the block had no lease on the port before. */
-  readonly newLease?: LedgerEntry;
+  readonly newLease?: HeldLease;
+  /** Who has the port, should the bastion refuse it. */
+  readonly rival?: ClaimRefusal;
 }
 
-type Step =
-  Grant | Refusal | { readonly logins: readonly string[]; readonly peers: readonly Ledger[] } | 'again';
-
-/** Has these sidecars log in, and resolves whether or not they could. */
-export type Prove = (sidecars: readonly string[], peers: readonly Ledger[]) => Promise<void>;
-
-/**
- * A new resource is planned twice, with no memory of the first time, so it leaves two planned leases and perhaps a
- * reservation. Any others belong to equal resources that are yet to be created.
- */
-function plannedLeasesOf(blockId: string | undefined, claim: Claim, { rulings }: Verdict): Row[] {
-  if (blockId === undefined) return [];
-  const planned = rulings
-    .map(({ other }) => other)
-    .filter((row) => row.lease.form === 'planned' && isSameRun(row, claim));
-  const [first] = planned
-    .filter(({ lease }) => lease.blockId !== blockId)
-    .sort((one, other) => one.since - other.since);
-  return planned.filter((row) => row === first || row.lease.blockId === blockId);
+export interface ClaimHost {
+  readonly name: string;
+  readonly store: LeaseStore;
+  readonly tunnels: Tunnels;
+  readonly sharing: Sharing;
+  readonly dispatcher: Dispatcher;
+  head(): LedgerHead;
 }
+
+type Step = Grant | ClaimRefusal | 'again';
 
 export class Claimant {
-  readonly #ports: Ports;
+  readonly #host: ClaimHost;
   readonly #request: OpenRequest;
-  readonly #loginsTried: string[] = [];
+  readonly #findsCallers: boolean;
   readonly #failedTries = new Map<number, number>();
   readonly #unavailable = new Set<number>();
 
-  constructor(ports: Ports, request: OpenRequest) {
-    this.#ports = ports;
+  constructor(host: ClaimHost, request: OpenRequest, findsCallers: boolean) {
+    this.#host = host;
     this.#request = request;
+    this.#findsCallers = findsCallers;
   }
 
-  get hasTriedLogin(): boolean {
-    return this.#loginsTried.includes(this.#ports.holdings.self.files.name);
-  }
-
-  async claim(prove: Prove, signal: AbortSignal): Promise<Grant | Refusal> {
+  async claim(signal: AbortSignal): Promise<Grant | ClaimRefusal> {
     for (;;) {
       signal.throwIfAborted();
-      const step = await this.#ports.inTurn(() => this.#step());
-      if (step === 'again') await sleep(Math.random() * RETRY_MS);
-      else if ('logins' in step) {
-        this.#loginsTried.push(...step.logins);
-        await prove(step.logins, step.peers);
-      } else return step;
+      const step = await this.#host.sharing.turns.run(() => this.#step());
+      if (step !== 'again') return step;
+      await sleep(Math.random() * RETRY_MS);
     }
   }
 
   async #step(): Promise<Step> {
-    const { holdings } = this.#ports;
-    const { lease, spec, place, planFollows, portKey = lease.key, avoid = [] } = this.#request;
-    const peers = await holdings.peers();
-    const table = holdings.tableWith(peers);
+    const { store, name } = this.#host;
+    const { place, portSeed = this.#request.lease.key, avoid = [], ...terms } = this.#request;
+    const peers = await store.peers();
+    const table = store.tableWith(peers);
     const wanted: Claim = {
-      lease,
-      spec,
+      ...terms,
       place: { ...place, port: place.port ?? 0 },
-      destination: holdings.self.destination(),
-      sidecar: holdings.self.files.name,
+      sidecar: name,
+      isReservation: this.#host.head().route === null,
       health: 'running',
       id: 0,
-      since: now(),
-      isLastWord: planFollows !== true,
-      isPlanned: this.#request.isPlanned === true,
-      loginsTried: this.#loginsTried,
+      since: sharedClock(),
+      findsCallers: this.#findsCallers,
       hasPluginEnded: (pid) => !isAlive(pid),
     };
     if (place.port !== undefined) return this.#follow(wanted, judge(wanted, table), peers);
 
     const choice = choosePort(
       wanted,
-      portKey,
+      portSeed,
       table,
       (port) => this.#unavailable.has(port) || avoid.includes(port),
     );
-    if (!choice) throw noFreePort(wanted);
+    if (!choice) throw new JumphostError(noFreePort(rangeOf(wanted)));
     const { port, verdict, missed } = choice;
     const step = await this.#follow({ ...wanted, place: { ...place, port } }, verdict, peers);
-    if (step === 'again' || 'logins' in step) return step;
+    if (step === 'again') return step;
     if ('rule' in step) {
       this.#unavailable.add(port);
       return this.#step();
@@ -117,82 +103,60 @@ export class Claimant {
     return { ...step, missed: { port: missed.port, heldBy } };
   }
 
-  async #follow(claim: Claim, verdict: Verdict, peers: readonly Ledger[]): Promise<Step> {
-    const { decisive, logins } = verdict;
-    if (!decisive || isGranted(verdict)) return this.#take(claim, verdict, peers);
-    const { rule, outcome, other } = decisive;
-    if (outcome === 'prove') return { logins, peers };
-    if (outcome === 'keep') {
-      const tunnel = [...this.#ports.holdings.tunnels].find(({ entries }) =>
-        entries.some(({ id }) => id === other.id),
-      );
-      return { port: claim.place.port, tunnel: other.sidecar === claim.sidecar ? tunnel : undefined };
+  async #follow(claim: Claim, { rulings, own, grant }: Verdict, peers: readonly Ledger[]): Promise<Step> {
+    const { store, tunnels, sharing, dispatcher } = this.#host;
+    const { place } = claim;
+    if (!grant) {
+      const [{ rule, outcome, other }] = rulings as [Ruling];
+      if (outcome === 'keep')
+        return {
+          port: place.port,
+          tunnel: other.sidecar === claim.sidecar ? tunnels.find(other) : undefined,
+        };
+      if (outcome === 'refuse' && own?.sidecar === claim.sidecar) store.mark([own], 'claim-refused');
+      return { rule, mayWait: outcome === 'wait', heldBy: this.#describe(other, claim, peers) };
     }
-    if (outcome === 'refuse') {
-      // The block's plan has failed, so connections need not wait for it to settle a dispute.
-      const { holdings } = this.#ports;
-      const held = holdings.tunnels.at(claim.place).flatMap(({ entries }) => entries);
-      const isOwn = ({ lease }: LedgerEntry): boolean =>
-        lease.origin === 'state' &&
-        lease.blockId === claim.lease.blockId &&
-        isSameOwner(lease.owner, claim.lease.owner);
-      holdings.amend(held.filter(isOwn), () => ({ origin: 'settled' }));
-    }
-    return { rule, mayWait: outcome === 'wait', heldBy: this.#describe(other, claim, peers) };
-  }
 
-  /** The lease is published before the port is bound, so that whoever finds the port taken also finds out why. */
-  async #take(claim: Claim, verdict: Verdict, peers: readonly Ledger[]): Promise<Step> {
-    const ports = this.#ports;
-    const { lease, spec, place } = claim;
-    const parties = partiesAt(peers, place);
-    if (parties.length > 0 && place.bastion === undefined) await ports.dispatcher.openDoor();
-    const replaced = [
-      ...verdict.rulings.filter(({ outcome }) => outcome === 'replace').map(({ other }) => other),
-      ...plannedLeasesOf(this.#request.replacesPlannedLease, claim, verdict),
-    ];
-    const endsIn = (sidecar: string): number[] =>
-      replaced.filter((row) => row.sidecar === sidecar).map(({ id }) => id);
-
-    const { tunnel, entry } = ports.holdings.add(lease, spec, place);
+    if (place.bastion === undefined && partiesAt(peers, place).length > 0)
+      await dispatcher.listenForHandoffs();
+    // The lease is published before the port is bound, so that whoever finds the port taken also finds out why.
+    const tunnel = tunnels.findOrOpen(claim);
+    const held = store.add(grant.lease);
     let isSecured = false;
     try {
-      isSecured = await ports.secure(place, peers, endsIn);
+      isSecured = await sharing.secure(place, peers, grant.ends);
     } finally {
-      if (!isSecured) await ports.release((other) => other === entry);
+      if (!isSecured) await sharing.release([held]);
     }
-    if (!isSecured) return this.#afterFailure(claim, place);
-    const hadLease = replaced.some((row) => isSameBlock(row, claim));
-    return { port: place.port, tunnel, newLease: hadLease ? undefined : entry };
+    if (!isSecured) return this.#afterFailure(claim);
+    const other = rulings.find(({ rule }) => rule === 'bastion-decides')?.other;
+    const rival =
+      other &&
+      ({
+        rule: 'bastion-decides',
+        mayWait: !isSameRun(claim, other),
+        heldBy: this.#describe(other, claim, peers),
+      } as const);
+    return { port: place.port, tunnel, newLease: own ? undefined : held, rival };
   }
 
-  async #afterFailure(claim: Claim, place: ListenAddress): Promise<Step> {
-    const peers = await this.#ports.holdings.peers();
+  async #afterFailure({ lease, place }: Claim): Promise<Step> {
+    const peers = await this.#host.store.peers();
     const parties = partiesAt(peers, place).filter(({ health }) => health !== 'gone');
     if (parties.length === 0) {
-      const mayBeRestored = claim.lease.portWasChosen && performance.now() < LEDGERS_RESTORED_MS;
-      return mayBeRestored ? 'again' : { rule: 'stranger', mayWait: true };
+      const mayBeRestored = lease.portSource === 'chosen' && performance.now() < LEDGERS_RESTORED_MS;
+      return mayBeRestored ? 'again' : { rule: 'other-program', mayWait: true };
     }
     const tries = (this.#failedTries.get(place.port) ?? 0) + 1;
     this.#failedTries.set(place.port, tries);
     const stopped = parties.find(({ health }) => health === 'stopped');
     if (tries < MOST_TRIES_AT_A_PORT && !stopped) return 'again';
     const heldBy = stopped && `the sidecar with PID ${stopped.head.process.pid}, which is stopped`;
-    return { rule: 'stranger', mayWait: true, heldBy };
+    return { rule: 'other-program', mayWait: true, heldBy };
   }
 
-  #describe(holder: Row, claim: Claim, peers: readonly Ledger[]): string {
+  #describe(holder: HeldLease, claim: Claim, peers: readonly Ledger[]): string {
     const peer = peers.find(({ files }) => files.name === holder.sidecar);
-    return describeHolder(holder, claim, (peer?.head ?? this.#ports.holdings.self).route);
+    return describeHolder(holder, claim, (peer?.head ?? this.#host.head()).route);
   }
-}
-
-function noFreePort(claim: Claim): JumphostError {
-  const { first, count } = rangeOf(claim);
-  return new JumphostError({
-    code: 'cannot-listen',
-    stage: 'listen',
-    cause: `Every port from ${first} to ${first + count - 1} is in use.`,
-    remedy: 'Set `local_port` to a free port.',
-  });
 }

@@ -1,130 +1,219 @@
+import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rowsAt, serviceOf } from '../../model/ports/table.ts';
-import { PORT_RESERVED, portDisputed } from '../../model/ports/wording.ts';
-import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
-import { formatListenAddress, type ListenAddress } from '../../model/tunnel.ts';
-import { checkAccess } from '../access/check.ts';
+import type { Ledger } from '../../control/ledger.ts';
+import type { HandoffAddress, LedgerHead } from '../../control/ledger-format.ts';
+import { isSameOwner } from '../../model/lease.ts';
+import { type Client, type Routing, routingFor } from '../../model/ports/routing.ts';
+import { type HeldLease, leasesAt, type Table } from '../../model/ports/table.ts';
+import {
+  clientClosedAtOnce,
+  connectionRefused,
+  PORT_RESERVED,
+  portDisputed,
+  SIDECAR_LOST,
+} from '../../model/ports/wording.ts';
+import { type Problem, problemOf } from '../../model/problem.ts';
+import type { ListenAddress } from '../../model/tunnel.ts';
+import type { Caller } from '../../system/callers/caller.ts';
+import type { CallerFinder } from '../../system/callers/finder.ts';
+import type { Capacity } from '../capacity.ts';
+import type { Keeper } from '../keeper.ts';
 import { relay, resetSocket } from '../relay.ts';
-import type { TunnelHost } from '../tunnel.ts';
-import { enterDoor, openDoor } from './door.ts';
-import type { Holdings, Listener } from './holdings.ts';
+import type { Reporter } from '../reporter.ts';
+import { clientOf, describeCaller } from './client.ts';
+import { connectForHandoff, listenForHandoffs } from './handoff.ts';
+import type { LeaseStore } from './lease-store.ts';
+import type { Tunnels } from './tunnels.ts';
 
 const RETRY_MS = 50;
-/** In place of `connect_timeout`, in the sidecar that has no route. */
-const ROUTE_WAIT_MS = 15_000;
+/** What a client wrote before it closed is there at once. */
+const LAST_WORDS_MS = 50;
+/** Most connections are over by then, and cost no new keeper. */
+const KEEP_AFTER_MS = 200;
 
-const NO_CARRIER: Problem = {
-  code: 'sidecar-failed',
-  stage: 'forward',
-  cause: 'The sidecar that has the login for it is stopped or has ended.',
-  remedy: 'Continue it, or run again. `jumphost status` lists the sidecars.',
-};
+export interface DispatchHost {
+  readonly store: LeaseStore;
+  readonly tunnels: Tunnels;
+  readonly callers: CallerFinder;
+  readonly capacity: Capacity;
+  readonly keeper: Keeper;
+  readonly reporter: Reporter;
+  /** How long a connection waits for its port to lead somewhere. */
+  readonly waitMs: number;
+  head(): LedgerHead;
+  connectionEnded(): void;
+}
 
-/** Gives each connection to a local port to the tunnel that the table names, here or in another sidecar. */
+/** A connection, and the table as it is now. */
+interface Situation {
+  readonly client: Client;
+  readonly leases: Table;
+  readonly peers: readonly Ledger[];
+}
+
+/** `transient` if waiting may help. */
+function obstacleOf(routing: Exclude<Routing, { way: 'refused' }>): Problem {
+  if (routing.way === 'disputed')
+    return { ...portDisputed(routing.between), transient: routing.mayBeSettled };
+  if (routing.way === 'reserved') return { ...PORT_RESERVED, transient: routing.routeMayArrive };
+  return { ...SIDECAR_LOST, transient: routing.way === 'tunnel' };
+}
+
+/** Those of the client's own run, or else all. */
+function leasesConcerned({ client, leases }: Situation): Table {
+  const own = leases.filter(({ lease }) => client.runs.some((run) => isSameOwner(run, lease.owner)));
+  return own.length > 0 ? own : leases;
+}
+
+/** Gives each connection to a local port to the tunnel that `routingFor` names, here or in another sidecar. */
 export class Dispatcher {
-  /** Connections that wait for a tunnel, or pass through to another sidecar. */
-  underWay = 0;
-  readonly #holdings: Holdings;
-  readonly #host: TunnelHost;
+  handoff: HandoffAddress | undefined;
+  /** Lasting connections that pass through to another sidecar, whose run must not see a clean end if this one is killed. */
+  readonly handedOff = new Set<Socket>();
+  readonly #host: DispatchHost;
+  /** Each with its port. */
+  readonly #admissions = new Map<Promise<unknown>, number>();
+  #underWay = 0;
 
-  constructor(holdings: Holdings, host: TunnelHost) {
-    this.#holdings = holdings;
+  constructor(host: DispatchHost) {
     this.#host = host;
   }
 
-  accept(socket: Socket, { place, isShared }: Listener): void {
-    socket.on('error', () => undefined);
-    try {
-      this.#host.capacity.admit(socket);
-      const [only, rival] = this.#holdings.tunnels.at(place);
-      if (only && !rival && !isShared && this.#host.bastion) {
-        checkAccess(socket, only.leases, formatListenAddress(place));
-        only.accept(socket);
-      } else void this.#dispatch(socket, place);
-    } catch (error) {
-      this.#refuse(socket, place, error);
-    }
+  /** Connections wait for a tunnel, or pass through to another sidecar. */
+  get isBusy(): boolean {
+    return this.#underWay > 0;
   }
 
-  /** Before this sidecar has a lease on a port that another one listens on. */
-  async openDoor(): Promise<void> {
-    // Whoever knocks has checked the access, and warns of a reset.
-    const admit = (socket: Socket): boolean => {
-      socket.on('error', () => undefined);
-      try {
-        this.#host.capacity.admit(socket);
-        return true;
-      } catch (error) {
-        this.#host.failed(undefined, problemOf(error));
-        resetSocket(socket);
-        return false;
-      }
-    };
-    this.#holdings.door ??= await openDoor(admit, (id, socket) => {
-      const tunnel = this.#holdings.tunnel(id);
-      if (tunnel) tunnel.accept(socket);
-      else resetSocket(socket);
+  accept(socket: Socket, place: ListenAddress): void {
+    if (!this.#makeRoom(socket, () => this.#host.store.at(place))) return;
+    this.#underWay++;
+    const admission = this.#admit(socket, place).catch((error: unknown) => {
+      resetSocket(socket);
+      this.#host.reporter.failed(this.#host.store.at(place), problemOf(error));
+    });
+    this.#admissions.set(admission, place.port);
+    void admission.then(() => {
+      this.#admissions.delete(admission);
+      this.#done();
     });
   }
 
-  #refuse(socket: Socket, place: ListenAddress, error: unknown): void {
-    resetSocket(socket);
-    this.#host.failed(place, problemOf(error));
+  /** Resolves once each connection to their ports is in its tunnel or refused, so that none is lost in between. */
+  async settled(leases: Table): Promise<void> {
+    const pending = [...this.#admissions].filter(([, port]) =>
+      leases.some(({ place }) => place.port === port),
+    );
+    await Promise.all(pending.map(([admission]) => admission));
   }
 
-  async #dispatch(socket: Socket, place: ListenAddress): Promise<void> {
-    this.underWay++;
+  /** Before this sidecar has a lease on a port that another one listens on. That one has checked the caller. */
+  async listenForHandoffs(): Promise<void> {
+    const { store, tunnels } = this.#host;
+    this.handoff ??= await listenForHandoffs(
+      (socket) => this.#makeRoom(socket, () => store.all),
+      (id, socket) => {
+        const carrier = store.all.find((held) => held.id === id);
+        const tunnel = carrier && tunnels.find(carrier);
+        if (tunnel) tunnel.accept(socket);
+        else resetSocket(socket);
+      },
+    );
+  }
+
+  #done(): void {
+    this.#underWay--;
+    this.#host.connectionEnded();
+  }
+
+  #makeRoom(socket: Socket, concerned: () => Table): boolean {
+    socket.on('error', () => undefined);
     try {
-      const deadline = performance.now() + (this.#host.bastion?.timeoutMs ?? ROUTE_WAIT_MS);
-      for (let first = true; !socket.destroyed; first = false) {
-        const obstacle = await this.#handOn(socket, place, first);
-        if (!obstacle) return;
-        if (!obstacle.transient || performance.now() > deadline) throw new JumphostError(obstacle);
-        await sleep(RETRY_MS);
-      }
+      this.#host.capacity.admit(socket);
+      return true;
     } catch (error) {
-      this.#refuse(socket, place, error);
-    } finally {
-      this.underWay--;
-      this.#host.connectionEnded();
+      resetSocket(socket);
+      this.#host.reporter.failed(concerned(), problemOf(error));
+      return false;
     }
   }
 
-  /** Returns what is in the way, if anything is. */
-  async #handOn(socket: Socket, place: ListenAddress, checksAccess: boolean): Promise<Problem | undefined> {
-    const peers = await this.#holdings.peers();
-    const rows = rowsAt(this.#holdings.tableWith(peers), place);
-    if (rows.length === 0) {
-      resetSocket(socket);
-      return undefined;
+  async #admit(socket: Socket, place: ListenAddress): Promise<void> {
+    const { store, callers, reporter, waitMs } = this.#host;
+    const caller = await callers.find(socket);
+    const deadline = performance.now() + waitMs;
+    while (!socket.destroyed) {
+      const peers = await store.peers();
+      const leases = leasesAt(store.at(place).concat(...peers.map((peer) => peer.leases)), place);
+      const situation = {
+        client: clientOf(caller, [this.#host.head(), ...peers.map(({ head }) => head)]),
+        leases,
+        peers,
+      };
+      const routing = routingFor(situation.client, leases);
+      if (routing.way === 'refused') {
+        const problem = await this.#refusalOf(socket, place, caller, routing);
+        resetSocket(socket);
+        if (problem && leases.length > 0)
+          await reporter.refused(
+            leases,
+            routing.reason === 'other-run' ? situation.client.runs[0] : undefined,
+            problem,
+          );
+        return;
+      }
+      if (routing.way === 'tunnel' && (await this.#carry(socket, routing.carrier, peers))) return;
+      const obstacle = obstacleOf(routing);
+      if (obstacle.transient && performance.now() < deadline) await sleep(RETRY_MS);
+      else {
+        resetSocket(socket);
+        reporter.failed(leasesConcerned(situation), obstacle);
+      }
     }
-    const leases = rows.map(({ lease }) => lease);
-    if (checksAccess) checkAccess(socket, leases, formatListenAddress(place));
-    const { name } = this.#holdings.self.files;
-    const service = serviceOf(rows, name);
-    if ('disputedBy' in service)
-      return { ...portDisputed(service.disputedBy), transient: service.mayBeSettled };
+  }
 
-    const [carrier] = service.carriers;
-    if (!carrier) {
-      if (rows.some(({ destination }) => destination)) return NO_CARRIER;
-      // The apply of a saved plan may start a dependent just before it passes on the provider block.
-      const mayGetRoute = leases.some(
-        ({ owner, form, staysShut }) =>
-          owner.command?.planFile !== undefined && form !== 'planned' && !staysShut,
-      );
-      return { ...PORT_RESERVED, transient: mayGetRoute };
+  /** Undefined for a client that only looked whether the port is open. */
+  async #refusalOf(
+    socket: Socket,
+    place: ListenAddress,
+    caller: Caller | undefined,
+    { reason }: Extract<Routing, { way: 'refused' }>,
+  ): Promise<Problem | undefined> {
+    const refusal = connectionRefused(reason, describeCaller(caller), place);
+    if (caller) return refusal;
+    const isReadable = await once(socket, 'readable', { signal: AbortSignal.timeout(LAST_WORDS_MS) }).catch(
+      () => undefined,
+    );
+    if (socket.readableLength > 0)
+      return reason === 'other-user' ? clientClosedAtOnce(place) : { ...refusal, lostBytes: true };
+    return isReadable || socket.destroyed ? undefined : refusal;
+  }
+
+  /** False if the carrier's sidecar did not take the connection. */
+  async #carry(socket: Socket, carrier: HeldLease, peers: readonly Ledger[]): Promise<boolean> {
+    const peer = peers.find(({ files }) => files.name === carrier.sidecar);
+    if (!peer) {
+      const tunnel = this.#host.tunnels.find(carrier);
+      tunnel?.accept(socket);
+      return tunnel !== undefined;
     }
-    if (carrier.sidecar === name) {
-      this.#holdings.tunnel(carrier.tunnel)?.accept(socket);
-      return undefined;
-    }
-    const door = peers.find(({ files }) => files.name === carrier.sidecar)?.head.door;
-    const stream = door && (await enterDoor(door, carrier.tunnel).catch(() => undefined));
-    if (!stream) return { ...NO_CARRIER, transient: true };
-    // The other sidecar knows why it cut a connection, and says so itself.
+    const { handoff } = peer.head;
+    const stream = handoff && (await connectForHandoff(handoff, carrier.id).catch(() => undefined));
+    if (stream) void this.#passThrough(socket, stream);
+    return stream !== undefined;
+  }
+
+  /** The other sidecar knows why it cut a connection, and says so itself. */
+  async #passThrough(socket: Socket, stream: Socket): Promise<void> {
+    const { keeper } = this.#host;
+    const timer = setTimeout(() => {
+      this.handedOff.add(socket).add(stream);
+      keeper.renewSoon();
+    }, KEEP_AFTER_MS);
+    this.#underWay++;
     await relay(socket, stream, { sent: 0, received: 0 });
-    return undefined;
+    clearTimeout(timer);
+    if (this.handedOff.delete(socket) && this.handedOff.delete(stream)) keeper.renewSoon();
+    this.#done();
   }
 }

@@ -1,6 +1,6 @@
-import { parsePsRow } from '../../../src/control/processes/macos.ts';
-import { identify, isStillRunning } from '../../../src/control/processes/processes.ts';
-import { parseProcessReport, splitWindowsArguments } from '../../../src/control/processes/windows.ts';
+import { parsePsRow } from '../../../src/system/processes/macos.ts';
+import { identify, isStillRunning } from '../../../src/system/processes/processes.ts';
+import { parseProcessReport, splitWindowsArguments } from '../../../src/system/processes/windows.ts';
 import { parseTerraformCommand } from '../../../src/provider/terraform-command.ts';
 import { parseStat } from '../../../src/system/proc.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync, linkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { identify } from '../../../src/control/processes/processes.ts';
+import { identify } from '../../../src/system/processes/processes.ts';
 import { newSidecarFiles, writePidFile } from '../../../src/control/sidecar-files.ts';
 import { ask } from '../../../src/control/sidecars.ts';
 import { scratchFolder } from '../../support/index.ts';

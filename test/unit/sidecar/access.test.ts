@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { identify } from '../../../src/control/processes/processes.ts';
+import { identify } from '../../../src/system/processes/processes.ts';
 import { checkAccess } from '../../../src/sidecar/access/check.ts';
 import { rowsOfPeer } from '../../../src/sidecar/access/sockets.ts';
 import { IS_ROOT, onCleanUp, serve } from '../../support/index.ts';

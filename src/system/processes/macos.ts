@@ -1,8 +1,12 @@
-import { isFile } from '../../system/paths.ts';
+import { isFile } from '../paths.ts';
 import type { ProcessFacts, ProcessTable } from './table.ts';
 import { query } from './query.ts';
 
-const PS_ROW = /^\s*(\d+)\s+(\S+)\s+(\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4})\s+(.*)$/;
+/** One zone and one date format for every caller; UTF-8 keeps `ps` from escaping file names. */
+export const PS_ENVIRONMENT = { TZ: 'UTC', LC_TIME: 'C', LC_CTYPE: 'UTF-8' };
+export const PS_START_TIME = String.raw`\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}`;
+
+const PS_ROW = new RegExp(`^\\s*(\\d+)\\s+(\\S+)\\s+(${PS_START_TIME})\\s+(.*)$`);
 const TAKE_OPERANDS = new Set(['apply', 'import', 'show']);
 const TAKE_ONLY_FLAGS = new Set(['plan', 'destroy', 'refresh', 'test', 'validate']);
 
@@ -54,8 +58,6 @@ export const macosProcesses: ProcessTable = {
   pollMs: 1000,
   async describe(pid) {
     const columns = ['ppid=', 'stat=', 'lstart=', 'args='].flatMap((column) => ['-o', column]);
-    // One zone and one date format for every caller; UTF-8 keeps `ps` from escaping file names.
-    const env = { TZ: 'UTC', LC_TIME: 'C', LC_CTYPE: 'UTF-8' };
-    return parsePsRow(await query('/bin/ps', ['-ww', ...columns, '-p', String(pid)], env));
+    return parsePsRow(await query('/bin/ps', ['-ww', ...columns, '-p', String(pid)], PS_ENVIRONMENT));
   },
 };

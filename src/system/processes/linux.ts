@@ -1,4 +1,4 @@
-import { readProc, statOf } from '../../system/proc.ts';
+import { readProc, statOf } from '../proc.ts';
 import type { ProcessTable } from './table.ts';
 
 export const linuxProcesses: ProcessTable = {

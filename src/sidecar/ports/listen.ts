@@ -1,14 +1,24 @@
 import { createServer, type Server, type Socket } from 'node:net';
-import { type Address, formatAddress } from '../model/address.ts';
-import { errnoOf, JumphostError, messageOf } from '../model/problem.ts';
-import { addressesOf, LOOPBACK } from '../model/tunnel.ts';
+import { type Address, formatAddress } from '../../model/address.ts';
+import { errnoOf, JumphostError, messageOf } from '../../model/problem.ts';
+import { addressesOf, LOOPBACK } from '../../model/tunnel.ts';
 
 const BACKLOG = 4096;
 
 export class PortTaken extends Error {}
 
+function serverFor(accept: (socket: Socket) => void): Server {
+  return createServer({ allowHalfOpen: true, pauseOnConnect: true, noDelay: true }, accept);
+}
+
+export function listenOnDescriptor(descriptor: number, accept: (socket: Socket) => void): Server {
+  return serverFor(accept)
+    .on('error', () => undefined)
+    .listen({ fd: descriptor }, BACKLOG);
+}
+
 function bind(address: Address, accept: (socket: Socket) => void): Promise<Server> {
-  const server = createServer({ allowHalfOpen: true, pauseOnConnect: true, noDelay: true }, accept);
+  const server = serverFor(accept);
   return new Promise((resolve, reject) => {
     // The listener stays: a later error is one failed accept, which costs that connection only.
     server.on('error', reject).listen({ ...address, backlog: BACKLOG }, () => resolve(server));
@@ -37,27 +47,26 @@ function explain(error: unknown, address: Address): Error {
  */
 async function checkLoopback({ host, port }: Address): Promise<void> {
   if (process.platform === 'linux' || (host !== '0.0.0.0' && host !== '::')) return;
-  const stop = await listenLocally({ host: LOOPBACK, port }, (socket) => socket.destroy());
-  stop();
+  for (const server of await listenLocally({ host: LOOPBACK, port }, (socket) => socket.destroy()))
+    server.close();
 }
 
-/** Listens on all addresses of a local host or on none, and returns the function that stops it. */
+/** Listens on all addresses of a local host or on none. */
 export async function listenLocally(
   { host, port }: Address,
   accept: (socket: Socket) => void,
-): Promise<() => void> {
+): Promise<Server[]> {
   await checkLoopback({ host, port });
   const servers: Server[] = [];
-  const stop = (): void => servers.forEach((server) => server.close());
   for (const address of addressesOf(host)) {
     try {
       servers.push(await bind({ host: address, port }, accept));
     } catch (error) {
       const noIpv6 = servers.length > 0 && ['EADDRNOTAVAIL', 'EAFNOSUPPORT'].includes(errnoOf(error) ?? '');
       if (noIpv6) continue;
-      stop();
+      for (const server of servers) server.close();
       throw explain(error, { host: address, port });
     }
   }
-  return stop;
+  return servers;
 }

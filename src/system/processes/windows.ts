@@ -2,6 +2,16 @@ import { win32 } from 'node:path';
 import type { ProcessFacts, ProcessTable } from './table.ts';
 import { query } from './query.ts';
 
+export const POWERSHELL_OPTIONS = ['-NoProfile', '-NonInteractive', '-Command'];
+
+export function systemProgram(...path: string[]): string {
+  return win32.join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', ...path);
+}
+
+export function powerShell(): string {
+  return systemProgram('WindowsPowerShell', 'v1.0', 'powershell.exe');
+}
+
 /** Splits a command line as a Go program on Windows does. */
 export function splitWindowsArguments(line: string): string[] {
   const args: string[] = [];
@@ -49,10 +59,6 @@ export const windowsProcesses: ProcessTable = {
       `$p = Get-CimInstance Win32_Process -Filter 'ProcessId=${pid}'; ` +
       'if ($p) { $p.ParentProcessId; $p.CreationDate.ToFileTimeUtc(); ' +
       '[Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes([string]$p.CommandLine)) }';
-    const system = process.env.SystemRoot ?? 'C:\\Windows';
-    const shell = win32.join(system, 'System32', 'WindowsPowerShell', 'v1.0', 'powershell.exe');
-    return parseProcessReport(
-      await query(shell, ['-NoProfile', '-NonInteractive', '-Command', script], process.env),
-    );
+    return parseProcessReport(await query(powerShell(), [...POWERSHELL_OPTIONS, script], process.env));
   },
 };

@@ -1,4 +1,4 @@
-import type { ProcessStat } from '../../system/proc.ts';
+import type { ProcessStat } from '../proc.ts';
 
 export interface ProcessFacts extends Omit<ProcessStat, 'stopped'> {
   readonly argv: () => readonly string[];

@@ -1,0 +1,20 @@
+// What a plugin tells the sidecars of a block that has its port.
+import type { RequestOf } from '../control/messages.ts';
+import { tellSidecarsOfBlock } from '../control/tunnels.ts';
+import type { Call } from '../plugin/provider.ts';
+import { catchUp } from './catch-up.ts';
+import type { ProviderContext } from './context.ts';
+import { diagnosticOf } from './diagnostics.ts';
+
+export async function tellOfBlock<Name extends 'close' | 'idle' | 'mark'>(
+  context: ProviderContext,
+  operation: Name,
+  request: Omit<RequestOf<Name>, 'owner'>,
+  call: Call,
+): Promise<void> {
+  await catchUp(context, call);
+  await tellSidecarsOfBlock(operation, { ...request, owner: await context.owner() } as RequestOf<Name>, {
+    signal: call.signal,
+    warn: (problem) => call.report(diagnosticOf('warning', problem)),
+  });
+}

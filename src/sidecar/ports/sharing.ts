@@ -1,0 +1,192 @@
+// One process listens on a port, whichever sidecars have leases on it. It does so for as long as any of them has one.
+import type { Ledger } from '../../control/ledger.ts';
+import { describePortHolder } from '../../control/port-holder.ts';
+import { ask, STRANGER_PATIENCE_MS } from '../../control/sidecars.ts';
+import type { Table } from '../../model/ports/table.ts';
+import { listenerStopped, portTakenMeanwhile } from '../../model/ports/wording.ts';
+import type { Problem } from '../../model/problem.ts';
+import { formatListenAddress, type ListenAddress, overlaps } from '../../model/tunnel.ts';
+import { Serial } from '../../system/serial.ts';
+import type { Log } from '../log.ts';
+import type { LeaseStore } from './lease-store.ts';
+import type { Listeners } from './listeners.ts';
+import type { Tunnels } from './tunnels.ts';
+
+/** How soon a port is taken over from a sidecar that has ended with its keeper. */
+const WATCH_MS = 100;
+/** Another sidecar may have been quicker to take a port over, and shows that in its ledger a moment later. */
+const TRIES_BEFORE_WARNING = 20;
+
+export interface SharingHost {
+  readonly store: LeaseStore;
+  readonly tunnels: Tunnels;
+  readonly listeners: Listeners;
+  readonly log: Log;
+  failed(leases: Table, problem: Problem): void;
+  /** Leases or ports were given up. */
+  shrank(): void;
+}
+
+/** The sidecars that have a lease on the port, or listen on it. */
+export function partiesAt(peers: readonly Ledger[], place: ListenAddress): Ledger[] {
+  return peers.filter(
+    ({ leases, listeners }) =>
+      leases.some((held) => overlaps(held.place, place)) || listeners.some((one) => overlaps(one, place)),
+  );
+}
+
+/** Keeps this sidecar's listeners and tunnels in step with the table. */
+export class Sharing {
+  /** Binding takes a moment, in which no other request may decide about ports. */
+  readonly turns = new Serial();
+  readonly #host: SharingHost;
+  readonly #failedTakeOvers = new Map<number, number>();
+  #watch: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(host: SharingHost) {
+    this.#host = host;
+  }
+
+  /** Ends the leases, and closes what nobody else needs. */
+  async release(leases: Table): Promise<void> {
+    const { store, tunnels } = this.#host;
+    tunnels.endLeases(leases);
+    store.publish();
+    const peers = await store.peers();
+    const told = peers.length > 0 ? leases.map(({ place }) => this.#tell(peers, place, [])) : [];
+    await Promise.all([this.#tidy(peers), tunnels.closed(), ...told]);
+  }
+
+  /** Sees to it that somebody listens for a lease that was just added, and ends those that it replaces. False if the port is taken. */
+  async secure(place: ListenAddress, peers: readonly Ledger[], replaced: Table): Promise<boolean> {
+    const { store, tunnels, listeners } = this.#host;
+    tunnels.endLeases(
+      store
+        .at(place)
+        .filter((held) => replaced.some(({ id, sidecar }) => id === held.id && sidecar === held.sidecar)),
+    );
+    store.publish();
+    const otherListens = await this.#tell(peers, place, replaced);
+    if (replaced.length > 0) await this.#tidy(await store.peers());
+    if (place.bastion !== undefined) {
+      await tunnels.closed();
+      return true;
+    }
+    if (otherListens) this.watch();
+    return otherListens || listeners.at(place) !== undefined || this.#listen(place);
+  }
+
+  /** Answers another sidecar's `share`. It takes no turn, since that sidecar may be waiting in its own. */
+  async share(place: ListenAddress, ended: Table): Promise<boolean> {
+    const { store, tunnels, listeners } = this.#host;
+    const peers = await store.peers();
+    tunnels.endLeases(ended);
+    // A new resource's own sidecar can listen from now on. Nobody has its address yet, so the gap does no harm.
+    const leases = store.tableWith(peers).filter((held) => overlaps(held.place, place));
+    const heirs = new Set(leases.filter(({ isReservation }) => !isReservation).map(({ sidecar }) => sidecar));
+    const isOnlyReserved = [...ended, ...store.at(place)].every(({ isReservation }) => isReservation);
+    const listener = listeners.at(place);
+    if (
+      listener &&
+      store.at(place).length > 0 &&
+      isOnlyReserved &&
+      heirs.size === 1 &&
+      leases.every(({ lease }) => lease.form === 'planned')
+    )
+      await listeners.stop([listener]);
+    await this.#tidy(peers);
+    if (place.bastion !== undefined) await tunnels.closed();
+    return listeners.at(place) !== undefined;
+  }
+
+  /** Other sidecars can end without a word, so their ledgers are watched while a port depends on them. */
+  watch(): void {
+    const { store, listeners } = this.#host;
+    if (this.#watch || this.#isClosed) return;
+    if (
+      listeners.all.every(({ place }) => store.at(place).length > 0) &&
+      this.#listenedForByOthers().length === 0
+    )
+      return;
+    this.#watch = setTimeout(() => {
+      void this.turns
+        .run(() => this.#keepUp())
+        .catch((error: unknown) => this.#host.log(`Cannot keep up a shared port: ${String(error)}`))
+        .finally(() => {
+          this.#watch = undefined;
+          this.watch();
+        });
+    }, WATCH_MS);
+  }
+
+  async close(): Promise<void> {
+    const { tunnels, listeners } = this.#host;
+    this.#isClosed = true;
+    clearTimeout(this.#watch);
+    tunnels.closeAll();
+    await Promise.all([listeners.stop(listeners.all), tunnels.closed()]);
+  }
+
+  /** Whether one of them listens on the port. */
+  async #tell(peers: readonly Ledger[], place: ListenAddress, replaced: Table): Promise<boolean> {
+    const answers = partiesAt(peers, place)
+      .filter(({ health }) => health === 'running')
+      .map(({ files }) => {
+        const ends = replaced.filter(({ sidecar }) => sidecar === files.name).map(({ id }) => id);
+        const patienceMs = ends.length > 0 ? undefined : STRANGER_PATIENCE_MS;
+        return ask(files, 'share', { place, ends }, { patienceMs }).catch(() => undefined);
+      });
+    return (await Promise.all(answers)).includes(true);
+  }
+
+  async #listen(place: ListenAddress): Promise<boolean> {
+    const { store, listeners } = this.#host;
+    if (!(await listeners.listen(place))) return false;
+    // Its lease may have ended meanwhile.
+    if (this.#isClosed || store.at(place).length === 0)
+      await listeners.stop(listeners.all.filter((one) => one.place === place));
+    store.publish();
+    return true;
+  }
+
+  /** Closes the listeners and tunnels that no lease needs, here or in another sidecar. */
+  async #tidy(peers: readonly Ledger[]): Promise<void> {
+    const { store, tunnels, listeners } = this.#host;
+    const table = store.tableWith(peers);
+    const addresses = new Set(table.map(({ place }) => formatListenAddress(place)));
+    const stopped = listeners.stop(
+      listeners.all.filter(({ place }) => !addresses.has(formatListenAddress(place))),
+    );
+    tunnels.closeUnleased(table);
+    store.publish();
+    this.watch();
+    await stopped;
+    this.#host.shrank();
+  }
+
+  #listenedForByOthers(): ListenAddress[] {
+    const { tunnels, listeners } = this.#host;
+    return tunnels.all
+      .map(({ place }) => place)
+      .filter((place) => place.bastion === undefined && !listeners.at(place));
+  }
+
+  async #keepUp(): Promise<void> {
+    const { store, listeners, log, failed } = this.#host;
+    const peers = await store.peers();
+    await this.#tidy(peers);
+    for (const place of this.#listenedForByOthers()) {
+      if (store.at(place).length === 0 || listeners.at(place)) continue;
+      const holder = peers.find((peer) => peer.listeners.some((one) => overlaps(one, place)));
+      if (holder?.health === 'stopped') failed(store.at(place), listenerStopped(holder.head.process.pid));
+      if (holder) continue;
+      const tries = (this.#failedTakeOvers.get(place.port) ?? 0) + 1;
+      this.#failedTakeOvers.set(place.port, tries);
+      if (await this.#listen(place))
+        log(`Took over ${formatListenAddress(place)} from a sidecar that no longer listens`);
+      else if (tries === TRIES_BEFORE_WARNING)
+        failed(store.at(place), portTakenMeanwhile(await describePortHolder(place.port)));
+    }
+  }
+}

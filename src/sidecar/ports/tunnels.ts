@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LIMITS } from '../../model/limits.ts';
+import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/ports/table.ts';
+import { JumphostError, type Problem } from '../../model/problem.ts';
+import { formatListenAddress, formatSpec } from '../../model/tunnel.ts';
+import type { Log } from '../log.ts';
+import { Tunnel, type TunnelHost } from '../tunnel.ts';
+import { ByPort } from './by-port.ts';
+import type { LeaseStore } from './lease-store.ts';
+
+/** A client's last bytes may still be on their way when its tunnel closes. */
+const CLOSE_GRACE_MS = 300;
+
+type Way = Pick<HeldLease, 'place' | 'spec'>;
+
+function isSameWay(one: Way, other: Way): boolean {
+  return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
+}
+
+export interface TunnelsHost extends Omit<TunnelHost, 'failed'> {
+  readonly log: Log;
+  readonly store: LeaseStore;
+  /** Tells the runs of these leases why a connection failed. */
+  failed(leases: Table, problem: Problem): void;
+}
+
+/** This sidecar's tunnels: one for each address and target that its leases name. */
+export class Tunnels {
+  /** Traffic of the tunnels that have closed. */
+  readonly pastTraffic = { sent: 0, received: 0 };
+  readonly #host: TunnelsHost;
+  readonly #open = new ByPort<Tunnel>();
+  readonly #closing = new Set<Promise<void>>();
+  /** For a tunnel that has lost leases: those that it had before. */
+  readonly #formerLeases = new Map<Tunnel, Table>();
+
+  constructor(host: TunnelsHost) {
+    this.#host = host;
+  }
+
+  get all(): Tunnel[] {
+    return [...this.#open];
+  }
+
+  get isClosing(): boolean {
+    return this.#closing.size > 0;
+  }
+
+  find(way: Way): Tunnel | undefined {
+    return this.#open.at(way.place).find((tunnel) => isSameWay(tunnel, way));
+  }
+
+  findOrOpen(way: Way): Tunnel {
+    return this.find(way) ?? this.#newTunnel(way);
+  }
+
+  leasesOf(tunnel: Tunnel): Table {
+    return this.#host.store.at(tunnel.place).filter((held) => isSameWay(held, tunnel));
+  }
+
+  /** Ends the leases. Their tunnels stay until `closeUnleased`. */
+  endLeases(leases: Table): void {
+    for (const tunnel of new Set(leases.flatMap((held) => this.find(held) ?? [])))
+      this.#formerLeases.set(tunnel, this.leasesOf(tunnel));
+    this.#host.store.remove(leases);
+  }
+
+  closeUnleased(table: Table): void {
+    for (const [tunnel, former] of this.#formerLeases) {
+      if (this.leasesOf(tunnel).length > 0) {
+        this.#formerLeases.delete(tunnel);
+        continue;
+      }
+      // A lease that was renewed in another sidecar leads to the same place, so connections are left to finish.
+      const isRenewed = (): boolean =>
+        tunnel.place.bastion === undefined &&
+        leasesAt(table, tunnel.place).some((held) => former.some((old) => isSameTunnel(old, held)));
+      if (tunnel.connections.count === 0 || !isRenewed()) this.#close(tunnel);
+    }
+  }
+
+  closeAll(): void {
+    for (const tunnel of this.#open) this.#close(tunnel);
+  }
+
+  /** Resolves once the tunnels that are closing have delivered what they took. */
+  async closed(): Promise<void> {
+    await Promise.all(this.#closing);
+  }
+
+  #holdersOf(tunnel: Tunnel): Table {
+    const leases = this.leasesOf(tunnel);
+    return leases.length > 0 ? leases : (this.#formerLeases.get(tunnel) ?? []);
+  }
+
+  #newTunnel({ spec, place }: Way): Tunnel {
+    if (this.#open.size >= LIMITS.tunnelsPerSidecar) {
+      throw new JumphostError({
+        code: 'limit',
+        stage: 'listen',
+        cause: `This route already carries ${LIMITS.tunnelsPerSidecar} tunnels.`,
+        remedy: 'Use one `jumphost_socks` in place of many tunnels.',
+      });
+    }
+    const failed = (problem: Problem): void => this.#host.failed(this.#holdersOf(tunnel), problem);
+    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed });
+    this.#open.add(tunnel);
+    return tunnel;
+  }
+
+  #close(tunnel: Tunnel): void {
+    const holders = this.#holdersOf(tunnel);
+    this.#open.delete(tunnel);
+    this.#formerLeases.delete(tunnel);
+    const closing = tunnel.close(CLOSE_GRACE_MS).then((problems) => {
+      const { total, traffic } = tunnel.connections;
+      this.pastTraffic.sent += traffic.sent;
+      this.pastTraffic.received += traffic.received;
+      this.#closing.delete(closing);
+      this.#host.log(
+        `Closed ${formatListenAddress(tunnel.place)} for ${formatSpec(tunnel.spec)} after ${total} connections`,
+      );
+      for (const problem of problems) this.#host.failed(holders, problem);
+      this.#host.connectionEnded();
+    });
+    this.#closing.add(closing);
+  }
+}

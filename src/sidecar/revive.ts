@@ -1,0 +1,44 @@
+// A keeper that has become the sidecar goes on where the killed one was.
+import { Socket } from 'node:net';
+import { headOf, leasesOf, type LedgerEntries } from '../control/ledger-format.ts';
+import { isSameOwner } from '../model/lease.ts';
+import { sidecarEnded } from '../model/ports/wording.ts';
+import { problemOf } from '../model/problem.ts';
+import type { Legacy } from './keeper.ts';
+import type { Sidecar } from './sidecar.ts';
+
+export async function revive(sidecar: Sidecar, legacy: Legacy, ledger: LedgerEntries): Promise<void> {
+  const { route, runs, store, tunnels, listeners, reporter } = sidecar;
+  const head = headOf(ledger);
+  for (const descriptor of legacy.connections)
+    new Socket({ fd: descriptor }).on('error', () => undefined).resetAndDestroy();
+  // Others take the ledger's first new edition for the whole, so nothing is published before this is done.
+  if (head?.handoff) await sidecar.dispatcher.listenForHandoffs();
+  for (const { owner } of head?.runs ?? []) runs.admit(owner);
+  for (const granted of leasesOf(ledger)) tunnels.findOrOpen(store.add(granted));
+  for (const { place, servers } of legacy.listeners) listeners.inherit(place, servers);
+  store.publish();
+
+  await runs.reap();
+  // No connection would start the dial of a tunnel that listens on the bastion.
+  for (const tunnel of tunnels.all.filter(({ place }) => place.bastion !== undefined)) {
+    tunnel.behaviour
+      .ready({ timeoutMs: route?.connectTimeoutMs ?? 0 }, false)
+      .catch((error: unknown) => reporter.failed(tunnels.leasesOf(tunnel), problemOf(error)));
+  }
+
+  const ofOthers = (await store.peers())
+    .flatMap(({ leases }) => leases)
+    .filter(({ place }) => listeners.at(place));
+  const affected = [...store.all, ...ofOthers];
+  const killed = { pid: head?.process.pid ?? 0, logFile: sidecar.status().logFile };
+  for (const held of new Map(affected.map((one) => [one.lease.owner.pid, one])).values()) {
+    const ofRun = affected.filter(({ lease }) => isSameOwner(lease.owner, held.lease.owner));
+    void reporter.announceTo(
+      held,
+      sidecarEnded(killed, ofRun, 'The ports stayed bound, and the tunnels are back.'),
+    );
+  }
+  sidecar.sharing.watch();
+  sidecar.idleWatch.check();
+}
