@@ -41,13 +41,15 @@ export function choosePort(
 
   // The apply plans a new resource again, with no memory of the port that the plan has shown.
   const isOfRun = (held: HeldLease): boolean => isSameRun(held, claim);
+  const likeness = ({ lease, sidecar }: HeldLease): number =>
+    2 * Number(lease.form === claim.lease.form) + Number(sidecar === claim.sidecar);
   const earlier = table
     .filter((held) => isEqual(held) && held.lease.portSource === 'chosen' && isOfRun(held))
-    .sort((one, other) => Number(other.sidecar === claim.sidecar) - Number(one.sidecar === claim.sidecar));
+    .sort((one, other) => likeness(other) - likeness(one));
   for (const port of new Set(earlier.map(({ place }) => place.port))) {
     // The run has that port already, so what other runs have asked of it since changes nothing.
     const verdict = verdictAt(port, table.filter(isOfRun));
-    if (!objection(verdict, 'secrets-may-be-renewed') && !isUnavailable(port)) return { port, verdict };
+    if (!objection(verdict, 'secrets-may-be-renewed', 'port-passes-on', 'bastion-decides') && !isUnavailable(port)) return { port, verdict };
   }
 
   // A run's dependents may have kept its first choice. Nothing keeps a command's, whose clients may be anywhere.

@@ -38,9 +38,10 @@ export interface Verdict {
 function plannedLeasesOf(claim: Claim, leases: Table): HeldLease[] {
   if (claim.plannedAs === undefined) return [];
   const planned = leases.filter((held) => held.lease.form === 'planned' && isSameRun(held, claim));
+  const isElsewhere = ({ sidecar }: HeldLease): number => Number(sidecar !== claim.sidecar);
   const [first] = planned
     .filter(({ lease }) => lease.blockId !== claim.plannedAs)
-    .sort((one, other) => one.since - other.since);
+    .sort((one, other) => isElsewhere(one) - isElsewhere(other) || one.since - other.since);
   return planned.filter((held) => held === first || held.lease.blockId === claim.plannedAs);
 }
 

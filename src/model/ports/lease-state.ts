@@ -24,7 +24,7 @@ export const LEASE_STATES = [
 export type LeaseState = (typeof LEASE_STATES)[number];
 
 /** What the plugin tells a sidecar of a block that has a lease. */
-export type BlockEvent = 'deleted' | 'successor-unknown' | 'successor-ready';
+export type BlockEvent = 'deleted' | 'settings-unknown' | 'successor-unknown' | 'successor-ready';
 
 export type LeaseEvent = BlockEvent | 'claim-refused' | { readonly claimedAs: LeaseState };
 
@@ -32,6 +32,9 @@ export function nextState(state: LeaseState, event: LeaseEvent): LeaseState {
   switch (event) {
     case 'claim-refused':
       return state === 'recorded' ? 'plan-failed' : state;
+    // Under `terraform test`, one run plans a block many times.
+    case 'settings-unknown':
+      return state === 'configured' ? 'kept' : state;
     case 'successor-unknown':
       return 'awaiting-successor';
     case 'successor-ready':

@@ -6,6 +6,7 @@ import { UNKNOWN } from '../../model/schema.ts';
 import type { WithPrivate } from '../../plugin/provider.ts';
 import { ScopedError } from '../diagnostics.ts';
 import { keyOf } from '../keys.ts';
+import { tellOfBlock } from '../leases.ts';
 import { decodePrivateData } from '../resume/private-data.ts';
 import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import {
@@ -46,7 +47,7 @@ async function leavesRecordedPort(
   updating: Updating,
   tunnel: KnownTunnel,
 ): Promise<'leaving' | 'displaced' | undefined> {
-  const { context, id } = updating;
+  const { context, id, recordedPort } = updating;
   const isNewTarget = await hasNewTarget(updating, tunnel);
   const saved = await context.savedPlan();
   if (saved && !saved.problem) {
@@ -55,7 +56,8 @@ async function leavesRecordedPort(
   }
   if (!isNewTarget) return undefined;
   const leases = await leasesOfRun(await context.owner());
-  return leases.some(({ lease }) => lease.blockId === id && lease.state === 'kept') ? undefined : 'leaving';
+  const wasKept = leases.some(({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort);
+  return wasKept ? undefined : 'leaving';
 }
 
 /** The state has the port for another block too, whose tunnel is not, or no longer, the same. */
@@ -147,6 +149,7 @@ export async function planUpdate(
   const keepsPort =
     recordedPort !== null && config.enabled !== UNKNOWN && (configuredPort ?? recordedPort) === recordedPort;
   await openOld({ state: keepsPort ? 'kept' : 'recorded', until: 'tried', strict: keepsPort });
+  if (keepsPort) await tellOfBlock(context, 'mark', { blockId: id, event: 'settings-unknown' }, call);
   // With only the provider block unknown there would be no change, and so no apply to move the tunnel.
   return planOf(
     planning,

@@ -1,142 +1,131 @@
-// A machine's sidecars without the I/O: what src/sidecar/ports does with the rules' verdicts.
-import { isSameOwner, type Lease } from '../../../src/model/lease.ts';
+// A machine's table of ports, without the I/O. Every decision is made by the code in src/model/ports.
+import { isSameOwner } from '../../../src/model/lease.ts';
 import { choosePort } from '../../../src/model/ports/choose.ts';
-import { isGranted, judge, RULES } from '../../../src/model/ports/rules.ts';
-import { rowsAt, serviceOf } from '../../../src/model/ports/table.ts';
+import { judge } from '../../../src/model/ports/judge.ts';
+import { nextState } from '../../../src/model/ports/lease-state.ts';
+import { routingFor } from '../../../src/model/ports/routing.ts';
+import { leasesAt } from '../../../src/model/ports/table.ts';
 
 /** A route. Equal names share a sidecar. `site` is where it really ends, which the rules never see. */
 export interface Way {
   name: string;
   site: string;
   hostname: string;
-  exact: string;
-  outline: string;
-  hostKey: string;
-  loginFails?: boolean;
+  /** Its settings less their secrets. */
+  digest: string;
 }
 
-export interface Request {
-  lease: Lease;
-  way: Way | null;
-  target: string;
-  port?: number;
-  planFollows: boolean;
-  isPlanned: boolean;
-  logsIn: boolean;
-}
-
-export const placeOf = (port: number) => ({ host: '127.0.0.1', port });
-export const specOf = (host: string) => ({ kind: 'forward' as const, target: { host, port: 80 } });
+export const placeOf = (port: number, bastion?: string) => ({ host: '127.0.0.1', port, bastion });
+export const specOf = (host: string, kind = 'forward') => ({ kind, target: { host, port: 80 } });
 
 export class Machine {
-  #rows = [];
+  findsCallers = true;
+  leases = [];
   readonly #sidecars = new Map();
-  readonly #rules;
+  readonly #alterRule;
   #clock = 0;
 
-  constructor(rules: readonly unknown[] = RULES) {
-    this.#rules = rules;
+  /** `alterRule` gets the verdict of the real rules, and may return another. */
+  constructor(alterRule = (claim, table) => judge(claim, table)) {
+    this.#alterRule = alterRule;
   }
 
-  /** The port, or undefined if the claim is refused. */
-  open(
-    { lease, way, target, port, planFollows, isPlanned, logsIn }: Request,
-    hasPluginEnded,
-  ): number | undefined {
-    const sidecar = this.#sidecarOf(way);
-    const loginsTried = [];
+  now(): number {
+    return ++this.#clock;
+  }
+
+  /** `{ port }`, or `{ rule }` if the claim is refused. A null `way` only reserves the port. */
+  open({ way, target, isReverse, port, avoid = [], ...terms }, hasPluginEnded) {
+    const id = this.now();
+    const wanted = {
+      ...terms,
+      id,
+      since: id,
+      spec: specOf(target, isReverse ? 'reverse' : 'forward'),
+      place: placeOf(port ?? 0, isReverse ? way.hostname : undefined),
+      sidecar: this.#sidecarOf(way),
+      isReservation: way === null,
+      health: 'running',
+      findsCallers: this.findsCallers,
+      hasPluginEnded,
+    };
+    const refusedByBastion = [];
     for (;;) {
-      const id = ++this.#clock;
-      const wanted = {
-        lease,
-        spec: specOf(target),
-        place: placeOf(port ?? 0),
-        id,
-        since: id,
-        process: sidecar,
-      };
-      const claim = {
-        ...this.#view(wanted),
-        isLastWord: !planFollows,
-        isPlanned,
-        loginsTried,
-        hasPluginEnded,
-      };
+      const isUnavailable = (one) => avoid.includes(one) || refusedByBastion.includes(one);
       const choice =
         port === undefined
-          ? choosePort(claim, lease.key, this.#table(), () => false)
-          : { port, verdict: judge(claim, this.#table(), this.#rules) };
-      const { verdict } = choice;
-      if (verdict.decisive?.outcome === 'prove') {
-        loginsTried.push(...verdict.logins);
-        for (const one of this.#sidecars.values()) if (verdict.logins.includes(one.name)) this.#logIn(one);
-        continue;
-      }
-      if (isGranted(verdict)) {
-        const ended = verdict.rulings
-          .filter(({ outcome }) => outcome === 'replace')
-          .map(({ other }) => other.id);
-        this.#rows = this.#rows.filter((row) => row.process.isGone || !ended.includes(row.id));
-        this.#rows.push({ ...wanted, place: placeOf(choice.port) });
-      } else if (verdict.decisive.outcome !== 'keep') return undefined;
-      if (logsIn) this.#logIn(sidecar);
-      return choice.port;
+          ? choosePort(wanted, terms.lease.key, this.leases, isUnavailable)
+          : { port, verdict: this.#alterRule(wanted, this.leases) };
+      const outcome = this.#follow(wanted, way, choice);
+      if (port !== undefined || outcome.port !== undefined) return outcome;
+      refusedByBastion.push(choice.port);
     }
   }
 
-  /** Every `site/target` that a connection to the port may reach. */
-  reachedAt(port: number): string[] {
-    const service = serviceOf(rowsAt(this.#table(), placeOf(port)), '');
-    return 'carriers' in service
-      ? service.carriers.map((row) => `${row.process.way.site}/${row.spec.target.host}`)
-      : [];
+  /** The lease through which the client's connection to a local port goes, if any. */
+  carrierFor(client, port: number) {
+    const seen = this.findsCallers ? client : { isThisUserOrRoot: false, runs: [] };
+    const routing = routingFor(seen, leasesAt(this.leases, placeOf(port)));
+    return routing.way === 'tunnel' ? routing.carrier : undefined;
   }
 
-  /** `origin` may also be `to-be-replaced`. */
-  mark(owner, blockId, origin): void {
-    for (const row of this.#rows) {
-      const { lease } = row;
-      if (lease.blockId !== blockId || !isSameOwner(lease.owner, owner) || row.process.isGone) continue;
-      const hasSuccessor = lease.origin === 'replaced' || lease.awaitsSuccessor;
-      if (origin === 'to-be-replaced') row.lease = { ...lease, origin: 'leaving', awaitsSuccessor: true };
-      else row.lease = { ...lease, origin: hasSuccessor ? 'replaced' : origin };
-    }
+  /** The leases that a port on a site's bastion leads to. */
+  listenersAt(site: string, port: number) {
+    return this.leases.filter(
+      ({ place, way, health }) => place.bastion && place.port === port && way.site === site && health === 'running',
+    );
+  }
+
+  mark(owner, blockId, event): void {
+    const isIt = ({ lease, health }) => lease.blockId === blockId && isSameOwner(lease.owner, owner) && health === 'running';
+    this.#advance(isIt, event);
   }
 
   /** Without `blockId`, the run has ended. */
   release(owner, blockId?): void {
-    this.#rows = this.#rows.filter(
+    this.leases = this.leases.filter(
       ({ lease }) => !isSameOwner(lease.owner, owner) || (blockId !== undefined && lease.blockId !== blockId),
     );
   }
 
+  /** With its keeper. A sidecar that is killed alone comes back with its leases as they were. */
   kill(way: Way): void {
-    this.#sidecarOf(way).isGone = true;
+    const name = this.#sidecarOf(way);
+    this.leases = this.leases.map((held) => (held.sidecar === name ? { ...held, health: 'gone' } : held));
     this.#sidecars.delete(way.name);
   }
 
-  #sidecarOf(way: Way | null) {
-    const sidecar = this.#sidecars.get(way?.name) ?? { name: `sidecar ${++this.#clock}`, way };
-    this.#sidecars.set(way?.name, sidecar);
-    return sidecar;
+  /** As a run's next call does. */
+  reopenLost(owner, hasPluginEnded): void {
+    for (const lost of this.leases.filter(({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner))) {
+      const { lease, way, spec, place } = lost;
+      const request = { lease, way, target: spec.target.host, isReverse: Boolean(place.bastion), port: place.port };
+      if (this.open(request, hasPluginEnded).port) this.leases = this.leases.filter((held) => held !== lost);
+    }
   }
 
-  #logIn(sidecar): void {
-    sidecar.loggedIn = sidecar.way !== null && !sidecar.way.loginFails;
+  #follow(wanted, way, { port, verdict: { rulings, own, grant } }) {
+    if (!grant) {
+      const [{ rule, outcome }] = rulings;
+      if (outcome === 'refuse' && own?.sidecar === wanted.sidecar) this.#advance((held) => held === own, 'claim-refused');
+      return outcome === 'keep' ? { port } : { rule };
+    }
+    this.leases = this.leases.filter((held) => held.health === 'gone' || !grant.ends.includes(held));
+    const { id, sidecar, isReservation, health, place, spec } = wanted;
+    const isAnother = (held) => held.sidecar !== sidecar || held.spec.target.host !== spec.target.host;
+    if (place.bastion && this.listenersAt(way.site, port).some(isAnother)) return { rule: 'bastion-decides' };
+    this.leases.push({ ...grant.lease, id, sidecar, isReservation, health, way });
+    return { port };
   }
 
-  #view(row) {
-    const { name, way, loggedIn = false, isGone } = row.process;
-    const destination = way && {
-      exact: way.exact,
-      outline: way.outline,
-      loggedIn,
-      proof: loggedIn ? way.hostKey : undefined,
-    };
-    return { ...row, sidecar: name, health: isGone ? 'gone' : 'running', destination };
+  #advance(isIt, event): void {
+    this.leases = this.leases.map((held) =>
+      isIt(held) ? { ...held, lease: { ...held.lease, state: nextState(held.lease.state, event) } } : held,
+    );
   }
 
-  #table() {
-    return this.#rows.map((row) => this.#view(row));
+  #sidecarOf(way: Way | null): string {
+    if (!this.#sidecars.has(way?.name)) this.#sidecars.set(way?.name, `sidecar ${this.now()}`);
+    return this.#sidecars.get(way?.name);
   }
 }

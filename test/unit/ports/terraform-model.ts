@@ -1,55 +1,46 @@
-// Terraform's calls to the provider, in any order that Terraform allows, for several jobs on one machine. It keeps
-// its own account of which address each block has given its dependents, and checks the machine against that.
+// Terraform's calls to the provider, in any order that Terraform allows, for several jobs on one machine.
 import { createHash } from 'node:crypto';
 import { successorAmong } from '../../../src/provider/resume/succession.ts';
 import type { Machine, Way } from './machine.ts';
-
-export type Fault = 'crossed' | 'port moved' | 'dead port' | 'needless refusal' | 'borrowed login';
-
-export class Violation extends Error {
-  readonly fault: Fault;
-
-  constructor(fault: Fault, story: string[]) {
-    super(`${fault}:\n${story.join('\n')}`);
-    this.fault = fault;
-  }
-}
+import { checkEnd, checkEveryClient, checkRefusal, Violation } from './promises.ts';
 
 const TARGETS = ['db', 'api'];
 /** Two are also first choices. */
 const CONFIGURED_PORTS = [15_432, 20_000, 20_001];
 
 function waysOf(job: number, phase: string): Way[] {
-  const way = (name, site, exact, outline, more = {}) => ({
-    name,
-    site,
-    exact,
-    outline,
-    hostname: 'bastion',
-    hostKey: site,
-    ...more,
-  });
+  const way = (name, site, digest, hostname = 'bastion') => ({ name, site, digest, hostname });
   return [
-    way('plain', 'staging', 'plain', 'plain', { hostname: 'staging' }),
-    way(`plain with the key of ${job}`, 'staging', 'plain', 'plain', { hostname: 'staging' }),
-    way('plain with a bad key', 'staging', 'plain', 'plain', { hostname: 'staging', loginFails: true }),
+    way('plain', 'staging', 'plain', 'staging'),
+    way(`plain with the key of ${job}`, 'staging', 'plain with a key', 'staging'),
     ...['staging', 'production'].flatMap((site) => [
-      way(`argument ${site}`, site, `argument ${site}`, `argument ${site}`),
-      way(`variable ${site} in ${job} ${phase}`, site, `variable ${site} in ${job} ${phase}`, 'variable'),
+      way(`argument ${site}`, site, `argument ${site}`),
+      way(`token for ${site} in ${job} ${phase}`, site, `token for ${site}`),
+      // A gateway picks the site by the key, so nothing but a secret tells these apart.
+      way(`gateway with the key of ${site}`, site, 'gateway', 'gateway'),
+      way(`gateway with a key of ${site} for ${job} ${phase}`, site, 'gateway', 'gateway'),
     ]),
-    way('argument clone', 'clone', 'argument clone', 'argument clone', { hostKey: 'staging' }),
   ];
 }
 
+const keys = new Map();
+
 /** Keys differ, but there are only three first choices among them. */
-function keyOf({ way, target, name }): string {
-  const digest = createHash('sha256')
-    .update(`${waysOf(0, '')[way].hostname} ${target} ${name}`)
-    .digest();
-  return `0000000${digest[0] % 3}${digest.toString('hex', 0, 4)}`;
+function keyOf({ way, target, name, isReverse }): string {
+  const recipe = `${waysOf(0, '')[way].hostname} ${target} ${name} ${isReverse}`;
+  if (!keys.has(recipe)) {
+    const digest = createHash('sha256').update(recipe).digest();
+    keys.set(recipe, `0000000${digest[0] % 3}${digest.toString('hex', 0, 4)}`);
+  }
+  return keys.get(recipe);
 }
 
 const isResource = (block) => block?.form === 'resource';
+
+/** Aliases that differ only in a secret. One whose plugin starts late looks like the other with a renewed secret. */
+function hasTwins({ asked }): boolean {
+  return asked.some((one) => asked.some(({ way }) => way.digest === one.way.digest && way.site !== one.way.site));
+}
 
 /** What a saved plan stores of a change. */
 function savedChangeOf({ block, old, at, isUnknown, isUpdate, succeeds }) {
@@ -61,12 +52,12 @@ function savedChangeOf({ block, old, at, isUnknown, isUpdate, succeeds }) {
 }
 
 export class Model {
-  readonly counts = { steps: 0, applied: 0, refused: 0, served: 0 };
+  readonly counts = { steps: 0, applied: 0, refused: 0, served: 0, reverse: 0, testRuns: 0, kills: 0 };
+  readonly story: string[] = [];
   readonly #machine: Machine;
   readonly #random: () => number;
-  readonly #story: string[] = [];
-  readonly #runs = new Set();
   readonly #plugins = new Set();
+  #runs = [];
   #serial = 0;
 
   constructor(machine, random) {
@@ -75,19 +66,22 @@ export class Model {
   }
 
   play(): void {
+    this.#machine.findsCallers = this.#below(8) > 0;
     // Jobs tend to be copies of one another.
     const shared = Array.from({ length: 4 }, () => this.#newBlock());
     const jobs = Array.from({ length: 1 + this.#below(3) }, (_, job) => this.#job(job, shared));
     const steps = this.#inAnyOrder(jobs);
     while (!steps.next().done) {
-      if (this.#below(60) === 0) this.#kill();
+      if (this.#below(150) === 0) this.#kill();
+      if (this.#below(10) === 0 && this.#runs.length > 0) this.#machine.reopenLost(this.#pick(this.#runs).owner, this.#hasEnded);
       this.counts.steps++;
-      this.#checkAddresses();
+      this.counts.served += checkEveryClient(this.#machine, this.#runs);
     }
   }
 
   #below = (count) => Math.floor(this.#random() * count);
   #pick = (list) => list[this.#below(list.length)];
+  #hasEnded = (pid) => !this.#plugins.has(pid);
 
   *#inAnyOrder(tasks) {
     for (const left = [...tasks]; left.length > 0;) {
@@ -100,6 +94,7 @@ export class Model {
   #newBlock() {
     return {
       form: this.#pick(['resource', 'resource', 'resource', 'data', 'ephemeral']),
+      isReverse: this.#below(5) === 0,
       way: this.#below(waysOf(0, '').length),
       target: this.#pick(TARGETS),
       name: null,
@@ -110,202 +105,193 @@ export class Model {
   #edit(block) {
     const other = this.#newBlock();
     if (!block) return this.#below(2) ? other : undefined;
-    const edits = [
-      { target: other.target },
-      { way: other.way },
-      { port: other.port },
-      { name: ++this.#serial },
-    ];
+    const edits = [{ target: other.target }, { way: other.way }, { port: other.port }, { name: ++this.#serial }];
     const edit = this.#pick([undefined, ...edits, { ...edits[0], ...edits[3] }, {}, {}, {}, {}, {}, {}]);
     return edit && { ...block, ...edit };
   }
 
+  /** Under `terraform test`, one process plans and applies many times. */
   *#job(job, shared) {
+    const isTest = this.#below(5) === 0;
     let blocks = shared.map((block) => (this.#below(2) ? block : undefined));
     const state = [];
+    let run;
     for (let round = 0; round < 4; round++) {
-      let run = this.#startRun(job);
+      run ??= this.#startRun(job);
       const plan = [];
-      const nodes = blocks.map((block, slot) => this.#plan(run, slot, block, state[slot], plan));
-      yield* this.#phase(run, 'plan', blocks, nodes);
-      if (!run.failed && this.#below(3) === 0) {
+      yield* this.#phase(run, 'plan', blocks.map((block, slot) => this.#plan(run, slot, block, state[slot], plan)));
+      if (!run.failed && !isTest && this.#below(3) === 0) {
         this.#endRun(run);
         run = this.#startRun(job, plan);
-        yield* this.#resume(run, plan, state);
+        yield* this.#inPlugin(run, this.#resume(run, plan));
       }
+      if (!run.failed) yield* this.#phase(run, 'apply', plan.map((change) => this.#apply(run, change, state)));
       if (!run.failed) {
-        yield* this.#phase(
-          run,
-          'apply',
-          blocks,
-          plan.map((change) => this.#apply(run, change, state)),
-        );
-        if (!run.failed) this.#checkEnd(run);
+        this.counts.applied++;
+        if (!run.isReused) checkEnd(this.#machine, run);
       }
-      this.#endRun(run);
+      if (isTest && !run.failed && round < 3) {
+        Object.assign(run, { given: [], isReused: true });
+        this.story.push(`run ${run.owner.pid} goes on to its next test`);
+        this.counts.testRuns++;
+      } else run = this.#endRun(run);
       blocks = blocks.map((block) => this.#edit(block));
     }
   }
 
   #startRun(job, savedPlan?) {
     const owner = { pid: ++this.#serial, startedAt: '1' };
-    const run = {
-      job,
-      owner,
-      savedPlan,
-      given: [],
-      asked: [],
-      plugins: new Map(),
-      phase: 'apply',
-      failed: false,
-      wasHit: false,
-    };
-    this.#runs.add(run);
-    this.#story.push(`run ${owner.pid} of job ${job} starts${savedPlan ? ' from a saved plan' : ''}`);
+    const run = { job, owner, savedPlan, given: [], asked: [], phase: 'apply', failed: false, wasHit: false };
+    this.#runs.push(run);
+    this.story.push(`run ${owner.pid} of job ${job} starts${savedPlan ? ' from a saved plan' : ''}`);
     return run;
   }
 
-  #endRun(run) {
-    this.#runs.delete(run);
+  #endRun(run): undefined {
+    this.#runs = this.#runs.filter((other) => other !== run);
     this.#machine.release(run.owner);
-    this.#story.push(`run ${run.owner.pid} ends`);
+    this.story.push(`run ${run.owner.pid} ends`);
   }
 
   /** Each block has a provider alias of its own, whose plugin exits when the block is done. */
-  *#phase(run, phase, blocks, nodes) {
+  *#phase(run, phase, nodes) {
     run.phase = phase;
-    yield* this.#inAnyOrder(nodes.filter(Boolean).map((node) => this.#inPlugin(run, node)));
-    for (const { blockId } of run.given.filter(({ form }) => form === 'ephemeral'))
-      this.#machine.release(run.owner, blockId);
-    run.given = run.given.filter(({ form }) => form !== 'ephemeral');
+    yield* this.#inAnyOrder(nodes.map((node) => this.#inPlugin(run, node)));
+    for (const { blockId } of run.given.filter(({ form }) => form === 'ephemeral')) this.#machine.release(run.owner, blockId);
+    // In the apply, the dependents of a new port wait for its resource.
+    run.given = run.given.filter(({ form }) => form !== 'ephemeral' && form !== 'planned');
   }
 
   *#inPlugin(run, node) {
-    const pid = ++this.#serial;
-    this.#plugins.add(pid);
-    for (run.pluginPid = pid; !node.next().done; run.pluginPid = pid) yield;
-    this.#plugins.delete(pid);
+    const plugin = { pid: ++this.#serial, startedAt: this.#machine.now() };
+    this.#plugins.add(plugin.pid);
+    for (run.plugin = plugin; !run.failed && !node.next().done; run.plugin = plugin) yield;
+    this.#plugins.delete(plugin.pid);
   }
 
-  /** One call that opens a tunnel. Its dependents hold the address from then on. */
-  #open(run, slot, block, { blockId, form = block.form, origin, port, isReserved = false, mayFail = false }) {
+  /** One call that opens a tunnel. Its dependents hold the address from then on, unless it `isProvisional`. */
+  #open(run, slot, block, how) {
+    const { blockId, form = block.form, state = 'configured', port, isReserved = false, mayFail, isProvisional, portSource, ...terms } = how;
+    const { target, isReverse } = block;
+    // Without a login there is no way to reserve a port on the bastion.
+    if (isReverse && isReserved) return port;
     const way = waysOf(run.job, run.phase)[block.way];
-    const key = keyOf(block);
+    const given = state === 'configured' ? 'configured' : 'recorded';
     const lease = {
       owner: run.owner,
       blockId,
       form,
-      origin,
-      key,
-      portWasChosen: port === undefined,
-      pluginPid: run.pluginPid,
+      state,
+      access: this.#machine.findsCallers ? 'user' : 'machine',
+      key: keyOf(block),
+      portSource: port === undefined ? 'chosen' : (portSource ?? given),
+      plugin: run.plugin,
+      settingsDigest: isReserved ? undefined : way.digest,
     };
-    const logsIn = origin === 'configuration';
-    const request = {
-      lease,
-      way: isReserved ? null : way,
-      target: block.target,
-      port,
-      planFollows: true,
-      isPlanned: !mayFail,
-      logsIn,
-    };
-    const got = this.#machine.open(request, (pid) => !this.#plugins.has(pid));
-    const meant = `${way.site}/${block.target}`;
-    const how = `${origin} ${blockId} by ${isReserved ? 'no route' : way.name} to ${meant} on ${port ?? 'any port'}`;
-    this.#story.push(`run ${run.owner.pid}: ${how}: ${got ?? 'refused'}`);
-    const asked = { port: got, meant, way, isReserved };
+    const request = { ...terms, lease, way: isReserved ? null : way, target, isReverse, port };
+    const { port: got, rule } = this.#machine.open(request, this.#hasEnded);
+    const meant = `${way.site}/${target}`;
+    const by = `${isReverse ? 'in reverse ' : ''}by ${isReserved ? 'no route' : way.name}`;
+    this.story.push(`run ${run.owner.pid}: ${state} ${form} ${blockId} of slot ${slot} ${by} to ${meant} on ${port ?? 'any port'}: ${got ?? rule}`);
+    const asked = { slot, port: got ?? port, target, way, isReserved, isReverse };
+    run.refusedBy = rule;
     if (got === undefined) {
       this.counts.refused++;
-      this.#checkRefusal(port, asked);
+      checkRefusal(this.#machine, this.#runs, run, asked);
       run.failed ||= !mayFail;
       return undefined;
     }
-    if (way.loginFails && !isReserved && !run.given.some((one) => one.port === got))
-      this.#checkLogin(run, got, way);
     run.asked.push(asked);
-    if (isReserved && form === 'planned') return got;
+    if (isReverse) this.counts.reverse++;
+    if ((run.phase === 'apply' && form === 'planned') || (isReverse && isProvisional)) return got;
     // A block may change its own destination, and so may its replacement on a port that both configure.
-    const earlier = run.given.find(
-      (one) => one.slot === slot && one.port === got && (one.blockId === blockId || one.isSucceeded),
-    );
+    const site = isReverse ? way.site : undefined;
+    const isOnPort = (one) => one.slot === slot && one.port === got && Boolean(one.site) === isReverse;
+    const earlier = run.given.find((one) => isOnPort(one) && (one.blockId === blockId || one.isSucceeded));
     const allowed = earlier?.meant.add(meant) ?? new Set([meant]);
-    if (earlier?.blockId !== blockId) run.given.push({ slot, blockId, form, port: got, meant: allowed });
+    // A port on the bastion that the block has left is no longer the run's to keep.
+    if (earlier && earlier.site !== site) run.given = run.given.filter((one) => !isOnPort(one));
+    if (earlier?.blockId !== blockId || earlier.site !== site) run.given.push({ slot, blockId, form, port: got, site, meant: allowed });
     return got;
   }
 
+  #openOld(run, { slot, old }, state, more = {}) {
+    return this.#open(run, slot, old, { blockId: old.id, state, port: old.at, ...more });
+  }
+
+  #openOther(run, { slot, block }) {
+    const blockId = block.form === 'data' ? `data-${keyOf(block)}` : `ephemeral-${++this.#serial}`;
+    return this.#open(run, slot, block, { blockId, port: block.port });
+  }
+
   *#plan(run, slot, block, old, plan) {
-    const change = (plan[slot] = { slot, block, old });
-    const fromState = (origin, mayFail) =>
-      this.#open(run, slot, old, { blockId: old.id, origin, port: old.at, mayFail });
+    const isSameType = isResource(block) && block.isReverse === old?.isReverse;
+    const change = (plan[slot] = { slot, block, old, isUpdate: isSameType && old.name === block.name });
     if (old) {
-      fromState('state', true);
+      if (!old.isReverse) this.#openOld(run, change, 'recorded', { mayFail: true });
       yield;
-      const moves =
-        !isResource(block) || (block.port === undefined ? block.name !== old.name : block.port !== old.at);
-      if (moves && fromState('leaving', false) === undefined) return;
-      if (!moves && block.name !== old.name && fromState('state', false) === undefined) return;
-      change.moves = moves;
+      change.moves = !isSameType || (block.port === undefined ? block.name !== old.name : block.port !== old.at);
+      if (change.moves) this.#openOld(run, change, 'leaving');
+      else if (old.isReverse) this.#openOld(run, change, 'recorded', { mayFail: true, isProvisional: true });
+      else if (!change.isUpdate) this.#openOld(run, change, 'kept');
     }
-    if (!block) return;
+    if (!block || run.failed) return;
     if (!isResource(block)) {
-      const blockId = block.form === 'data' ? `data-${keyOf(block)}` : `ephemeral-${++this.#serial}`;
-      change.at = this.#open(run, slot, block, { blockId, origin: 'configuration', port: block.port });
+      change.at = this.#openOther(run, change);
       return;
     }
     change.isUnknown = this.#below(6) === 0;
-    change.isUpdate = old?.name === block.name;
-    change.succeeds = old && !change.isUpdate && block.port === old.at;
+    change.succeeds = isSameType && !change.isUpdate && block.port === old.at;
     if (change.succeeds) this.#letSucceed(run, old);
-    if (!change.isUnknown) change.at = this.#planResource(run, change, block.port);
-    else if (change.isUpdate && !change.moves) fromState('state', false);
-    if (change.succeeds && (change.isUnknown || change.at !== undefined))
-      this.#machine.mark(run.owner, old.id, change.isUnknown ? 'to-be-replaced' : 'replaced');
+    if (change.succeeds && old.isReverse && !change.isUnknown) this.#machine.mark(run.owner, old.id, 'successor-ready');
+    if (!change.isUnknown) change.at = this.#planResource(run, change);
+    else if (change.isUpdate && !change.moves) {
+      change.at = this.#openOld(run, change, 'kept');
+      this.#machine.mark(run.owner, old.id, 'settings-unknown');
+    }
+    if (change.succeeds && !run.failed) this.#machine.mark(run.owner, old.id, change.isUnknown ? 'successor-unknown' : 'successor-ready');
   }
 
   #letSucceed(run, old) {
     for (const given of run.given) if (given.blockId === old.id) given.isSucceeded = true;
   }
 
-  #planResource(run, { slot, block, old, isUpdate }, port) {
-    const lease = isUpdate
-      ? { blockId: old.id, port: port ?? old.at }
-      : { blockId: `planned-${++this.#serial}`, form: 'planned', port };
-    return this.#open(run, slot, block, { ...lease, origin: 'configuration' });
+  #planResource(run, change) {
+    const { slot, block, old, isUpdate } = change;
+    const shown = run.savedPlan ? change.at : undefined;
+    if (!isUpdate) {
+      change.plannedAs = `planned-${++this.#serial}`;
+      return this.#open(run, slot, block, { blockId: change.plannedAs, form: 'planned', port: block.port ?? shown });
+    }
+    if (block.port !== undefined) return this.#open(run, slot, block, { blockId: old.id, port: block.port });
+
+    const isKept = ({ lease, place }) => lease.owner === run.owner && lease.blockId === old.id && lease.state === 'kept' && place.port === old.at;
+    const isNewTarget = block.target !== old.target;
+    const leaves = run.savedPlan ? shown !== old.at : isNewTarget && !this.#machine.leases.some(isKept);
+    if (!leaves) {
+      const mayMove = !run.savedPlan;
+      const port = this.#open(run, slot, block, { blockId: old.id, port: old.at, portSource: 'recorded', mayMove, mayFail: true });
+      if (port !== undefined) return port;
+      const mustMove = run.refusedBy === 'recorded-for-two-tunnels' || (run.refusedBy === 'two-blocks' && block.way !== old.way);
+      run.failed ||= !(mayMove && mustMove);
+    }
+    if (!run.failed) this.#openOld(run, change, leaves && isNewTarget ? 'leaving' : 'displaced');
+    return run.failed ? undefined : this.#open(run, slot, block, { blockId: old.id, form: 'planned', port: shown, avoid: [old.at] });
   }
 
   /** The ports are reserved first, and get their routes when the provider blocks arrive. */
-  *#resume(run, plan, state) {
-    const reopen = ({ slot, block, at, isUpdate, isUnknown, moves }, isReserved) => {
-      const old = state[slot];
-      if (block?.form === 'data')
-        this.#open(run, slot, block, {
-          blockId: `data-${keyOf(block)}`,
-          origin: 'saved-plan',
-          port: at,
-          isReserved,
-        });
-      if (isUpdate && !moves) {
-        const isConfirmed = !isUnknown && block.target === old.target;
-        const origin = isConfirmed ? 'saved-plan' : 'state';
-        this.#open(run, slot, isConfirmed ? block : old, {
-          blockId: old.id,
-          origin,
-          port: old.at,
-          isReserved,
-        });
-      } else if (isReserved && isResource(block) && !isUpdate && !isUnknown)
-        this.#open(run, slot, block, {
-          blockId: `planned-${++this.#serial}`,
-          form: 'planned',
-          origin: 'state',
-          port: at,
-          isReserved,
-        });
-    };
+  *#resume(run, plan) {
     for (const isReserved of [true, false]) {
       for (const change of plan) {
-        if (!run.failed) reopen(change, isReserved);
+        const { slot, block, old, at, isUpdate, isUnknown } = change;
+        if (block?.form === 'data') this.#open(run, slot, block, { blockId: `data-${keyOf(block)}`, state: 'saved', port: at, isReserved });
+        if (isUpdate && at === old.at) {
+          const isConfirmed = !isUnknown && block.target === old.target;
+          this.#open(run, slot, isConfirmed ? block : old, { blockId: old.id, state: isConfirmed ? 'saved' : 'recorded', port: at, isReserved });
+        } else if (isReserved && isResource(block) && !isUnknown && (!isUpdate || block.port === undefined)) {
+          const blockId = isUpdate ? old.id : change.plannedAs;
+          this.#open(run, slot, block, { blockId, form: 'planned', state: 'recorded', portSource: 'configured', port: at, isReserved });
+        }
         yield;
       }
     }
@@ -315,92 +301,40 @@ export class Model {
     const { slot, block, old, at, isUpdate, succeeds } = change;
     if (old) {
       const successor = successorAmong(run.savedPlan?.map(savedChangeOf) ?? [], old.id);
-      const origin = successor?.planned ? 'replaced' : 'state';
-      this.#open(run, slot, old, { blockId: old.id, origin, port: old.at, mayFail: true });
+      if (!old.isReverse) this.#openOld(run, change, successor?.planned ? 'replaced' : 'recorded', { mayFail: true });
       if (succeeds) this.#letSucceed(run, old);
       yield;
       if (!isUpdate) {
-        this.#machine.mark(run.owner, old.id, successor ? 'replaced' : 'leaving');
+        if (successor) this.#machine.mark(run.owner, old.id, 'successor-ready');
+        this.#machine.mark(run.owner, old.id, 'deleted');
         // Its dependents went before it, and the port is the configuration's to give anew.
         if (succeeds) run.given = run.given.filter(({ blockId }) => blockId !== old.id);
         state[slot] = undefined;
         yield;
-      }
+      } else if (change.moves) this.#openOld(run, change, 'leaving');
     }
-    if (block?.form === 'ephemeral')
-      this.#open(run, slot, block, {
-        blockId: `ephemeral-${++this.#serial}`,
-        origin: 'configuration',
-        port: block.port,
-      });
-    if (!isResource(block)) return;
-    const port = this.#planResource(run, change, block.port ?? (run.savedPlan ? at : undefined));
+    if (block?.form === 'ephemeral') this.#openOther(run, change);
+    if (!isResource(block) || run.failed) return;
+    const port = this.#planResource(run, change);
     if (port === undefined) return;
-    const canProve = !waysOf(0, '')[block.way].loginFails && !run.wasHit;
-    if (at !== undefined && port !== at && canProve) throw new Violation('port moved', this.#story);
+    // Terraform ends the apply with an error of its own then.
+    if (at !== undefined && port !== at) {
+      if (!run.wasHit && !hasTwins(run)) throw new Violation('port moved', `from ${at} to ${port}`);
+      run.failed = true;
+    }
     yield;
     const id = isUpdate ? old.id : `resource-${++this.#serial}`;
-    if (this.#open(run, slot, block, { blockId: id, origin: 'configuration', port }) !== undefined)
-      state[slot] = { ...block, id, at: port };
+    const portSource = isUpdate && block.port === undefined && port === old.at ? 'recorded' : 'configured';
+    const plannedAs = isUpdate ? undefined : change.plannedAs;
+    if (this.#open(run, slot, block, { blockId: id, port, portSource, plannedAs }) !== undefined) state[slot] = { ...block, id, at: port };
   }
 
   #kill() {
-    const way = this.#pick([...this.#runs].flatMap(({ asked }) => asked))?.way;
+    const way = this.#pick(this.#runs.flatMap(({ asked }) => asked))?.way;
     if (!way) return;
-    this.#story.push(`the sidecar of ${way.name} is killed`);
+    this.story.push(`the sidecar of ${way.name} is killed, with its keeper`);
+    this.counts.kills++;
     this.#machine.kill(way);
     for (const run of this.#runs) run.wasHit = true;
-  }
-
-  /** While a dependent may hold an address, it leads to the destination it was given for, or nowhere. */
-  #checkAddresses() {
-    for (const { port, meant } of [...this.#runs].flatMap(({ given }) => given)) {
-      const reached = this.#machine.reachedAt(port);
-      if (reached.length > 0) this.counts.served++;
-      if (reached.some((one) => !meant.has(one)))
-        throw new Violation('crossed', [
-          ...this.#story,
-          `${port} was given for ${[...meant]}, and leads to ${reached}`,
-        ]);
-    }
-  }
-
-  #rivalsAt(port, { meant, way }) {
-    const isAlike = (one) =>
-      one.meant === meant && one.way.outline === way.outline && !one.way.loginFails && !one.isReserved;
-    return [...this.#runs].flatMap(({ asked }) => asked).filter((one) => one.port === port && !isAlike(one));
-  }
-
-  /** Leading nowhere would keep the rule too. So a refusal needs a reason. */
-  #checkRefusal(port, asked) {
-    const hasReason =
-      asked.isReserved || asked.way.loginFails || [...this.#runs].some(({ wasHit }) => wasHit);
-    if (!hasReason && this.#rivalsAt(port, asked).length === 0)
-      throw new Violation('needless refusal', this.#story);
-  }
-
-  #checkLogin(run, port, way) {
-    const lenders = [...this.#runs].filter(
-      (other) => other !== run && !other.wasHit && !other.savedPlan && !run.savedPlan,
-    );
-    const holds = (other) => other.given.some((one) => one.port === port && one.form !== 'ephemeral');
-    const isOtherLogin = (other) =>
-      other.asked.every((one) => one.port !== port || one.way.name !== way.name);
-    if (lenders.some((other) => holds(other) && isOtherLogin(other)))
-      throw new Violation('borrowed login', this.#story);
-  }
-
-  /** And after an apply that went well, a port that its run had for one destination leads there, whatever other runs ask. */
-  #checkEnd(run) {
-    this.counts.applied++;
-    if ([...this.#runs].some((one) => one.wasHit || (one !== run && one.savedPlan))) return;
-    for (const { port } of run.given) {
-      const own = run.asked.filter((one) => one.port === port);
-      const isOfOneMind = own.every(
-        ({ meant, way }) => meant === own[0].meant && way.outline === own[0].way.outline,
-      );
-      if (isOfOneMind && this.#machine.reachedAt(port).length === 0)
-        throw new Violation('dead port', [...this.#story, String(port)]);
-    }
   }
 }
