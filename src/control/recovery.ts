@@ -1,7 +1,7 @@
 // A killed sidecar is brought back by its keeper. Where there is none, as on Windows, or where that was killed too, the
 // ledger tells the run's next call what was lost.
 import type { Owner } from '../model/lease.ts';
-import type { Table } from '../model/ports/table.ts';
+import { isSuperseded, type Table } from '../model/ports/table.ts';
 import { sidecarEnded } from '../model/ports/wording.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
@@ -80,7 +80,9 @@ export async function recoverTunnels(
     const route = head.route === null ? null : (await routes()).find(isTheirs);
     let outcome = 'A later call that has the same route will reopen them.';
     if (route !== undefined) {
-      const problem = await reopen(ledger, leases, route, options);
+      const table = ledgers.flatMap((one) => leasesIn(one, owner));
+      const current = leases.filter((lost) => !isSuperseded(lost, table));
+      const problem = await reopen(ledger, current, route, options);
       outcome = problem ? `Not all could be reopened: ${problem.cause}` : 'The same ports are open again.';
     }
     if (isFirst)

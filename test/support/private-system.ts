@@ -24,3 +24,9 @@ export function inPrivateSystem({ replace, create = [] }: PrivateSystem, command
   const privileges = IS_ROOT ? [] : ['--map-current-user', '--keep-caps'];
   return [systemProgram('unshare'), ...privileges, '--mount', '/bin/sh', '-c', script, 'sh', ...command];
 }
+
+/** Wraps a command to run as another user. For anyone but root, that takes subordinate UIDs and `newuidmap`. */
+export function asAnotherUser(command: Command): Command {
+  const becomeOther: Command = [systemProgram('setpriv'), '--reuid=1', '--regid=1', '--clear-groups', ...command];
+  return IS_ROOT ? becomeOther : [systemProgram('unshare'), '--map-auto', '--map-root-user', ...becomeOther];
+}

@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import ssh2 from 'ssh2';
 import { systemProgram } from '../../scripts/tools/programs.ts';
 import { Child, type Command } from './child.ts';
 import { scratchFolder } from './cleanup.ts';
-import type { Key } from './keys.ts';
+import { generateKey, type Key } from './keys.ts';
 import { IS_ROOT } from './private-system.ts';
 import { type Sshd, startSshd } from './sshd.ts';
 import { startTcpTarget } from './targets.ts';
@@ -100,6 +101,30 @@ export function underOneName(sites: Site[]): {
   const file = join(scratchFolder(), 'known_hosts');
   writeFileSync(file, sites.map(({ sshd }) => `${hostname} ${sshd.hostKey.publicKey}\n`).join(''));
   return { hostname, username: sites[0]?.sshd.username, known_hosts_file: file };
+}
+
+/** Settings for one SSH server that leads each client to the site whose key it logs in with. */
+export async function startGateway(sites: Site[]): Promise<Omit<Sshd['settings'], 'private_key_file'>> {
+  const hostKey = await generateKey();
+  const server = new ssh2.Server({ hostKeys: [hostKey.privateKey] }, (client) => {
+    const inner = new ssh2.Client().on('error', () => client.end());
+    client.on('error', () => inner.end()).on('close', () => inner.end());
+    client.on('authentication', (login) => {
+      const offered = login.method === 'publickey' ? login.key.data.toString('base64') : undefined;
+      const site = sites.find(({ sshd }) => sshd.key.publicKey.split(' ')[1] === offered);
+      if (!site) login.reject(['publickey']);
+      else if (!(login as ssh2.PublicKeyAuthContext).signature) login.accept();
+      else {
+        const { hostname: host, port, username } = site.settings;
+        inner.once('ready', () => login.accept()).connect({ host, port, username, privateKey: site.sshd.key.privateKey });
+      }
+    });
+    client.on('tcpip', (accept, reject, { destIP, destPort }) => {
+      inner.forwardOut('', 0, destIP, destPort, (error, stream) => (error ? reject() : stream.pipe(accept()).pipe(stream)));
+    });
+  });
+  const { port } = await startTcpTarget((socket) => server.injectSocket(socket));
+  return { hostname: '127.0.0.1', port, username: 'anyone', host_key: hostKey.publicKey };
 }
 
 /** A resource that keeps the address, and asks for `/NAME/create` and `/NAME/destroy` there. */

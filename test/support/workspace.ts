@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from 'node:path';
 import { type Core, coreProgram, DEFAULT_CORE } from '../../scripts/tools/cores.ts';
 import type { ProviderName } from '../../scripts/tools/providers.ts';
+import { KEEPER_NAME } from '../../src/control/own-command.ts';
 import { Child, type Command, type Result } from './child.ts';
 import { onCleanUp, scratchFolder } from './cleanup.ts';
 import {
@@ -11,7 +12,7 @@ import {
   requiredProviders,
   writeMirror,
 } from './plugins.ts';
-import { killAll, processesUsing } from './processes.ts';
+import { childrenOf, killAll, processesUsing, procFile, signalAll } from './processes.ts';
 import { waitFor } from './wait.ts';
 
 /** `undefined` removes a variable. */
@@ -174,6 +175,19 @@ export class Workspace {
   /** What the PID files claim. */
   sidecarPids(): number[] {
     return this.runtimeFiles('.pid').map((file) => Number.parseInt(readFileSync(file, 'utf8')));
+  }
+
+  /** The shells that would bring the sidecars back. Each sidecar has one soon after it listens. */
+  keeperPids(): number[] {
+    const isKeeper = (pid: number): boolean => procFile(pid, 'cmdline').includes(KEEPER_NAME);
+    return this.sidecarPids().flatMap((pid) => childrenOf(pid).filter(isKeeper));
+  }
+
+  /** Kills the sidecars so that they do not come back, as on Windows or at the end of a job. */
+  async killWithKeepers(sidecars = this.sidecarPids()): Promise<void> {
+    signalAll(sidecars, 'SIGSTOP');
+    await killAll(sidecars.flatMap((pid) => childrenOf(pid)));
+    await killAll(sidecars);
   }
 
   /** Every live process that was started for this workspace, sidecars included. */

@@ -82,6 +82,12 @@ export function leasesAt(table: Table, place: ListenAddress): HeldLease[] {
   return leases.filter((held) => !leases.some((other) => isSameBlock(held, other) && outranks(other, held)));
 }
 
+/** The block has claimed the port again since, so a killed sidecar's lease is not to be brought back. */
+export function isSuperseded(lost: HeldLease, table: Table): boolean {
+  const isLater = (held: HeldLease): boolean => held.since > lost.since && !held.isReservation;
+  return table.some((held) => isLater(held) && overlaps(held.place, lost.place) && isSameBlock(held, lost));
+}
+
 /** The dependents of a resource that is yet to be created wait for it, so none of them has its address. */
 export function isUnusedReservation({ lease, isReservation }: HeldLease): boolean {
   return lease.form === 'planned' && isReservation;

@@ -154,3 +154,28 @@ test('a remote port that is held is an error at `remote_port`', async () => {
 
   expect(text).toMatch(/The bastion refused to listen.*remote_port = .*PermitListen/);
 });
+
+describe('a bastion with GatewayPorts yes', () => {
+  let open, service;
+  beforeEach(async () => {
+    [open, service] = await Promise.all([startSshd({ config: ['GatewayPorts yes'] }), startEchoTarget()]);
+  });
+
+  test.each(['data', 'resource'])('fails a %s block with no `remote_host`, and the port is closed again', async (form) => {
+    const workspace = await createWorkspace(providerBlock(open.settings) + reverse(form, service));
+
+    const { text } = await workspace.fail(['apply', '-auto-approve']);
+
+    expect(text).toMatch(/Error:.*GatewayPorts.*remote_host = "0.0.0.0"/);
+    await waitFor('the port to close', async () => !(await acceptsConnections(remotePort)));
+    expect(service.connections()).toBe(0);
+  });
+
+  test('serves a block that asks for every address', async () => {
+    const everywhere = reverse('resource', service).replace('remote_port', 'remote_host = "0.0.0.0"\nremote_port');
+
+    await holdAtPrompt(await createWorkspace(providerBlock(open.settings) + everywhere));
+
+    expect(await exchange(remotePort, 'ping', '127.0.0.2')).toBe('ping');
+  });
+});

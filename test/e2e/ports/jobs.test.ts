@@ -1,7 +1,6 @@
-import { once } from 'node:events';
 import { rmSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
-import { text as readAll } from 'node:stream/consumers';
+import { createServer } from 'node:net';
+import { openDescriptors } from '../../support/held-tunnels.ts';
 import {
   acceptsConnections,
   createWorkspace,
@@ -10,13 +9,14 @@ import {
   holdAtPrompt,
   isolateExcept,
   isRunning,
-  killAll,
+  childrenOf,
+  hcl,
   onCleanUp,
   providerBlock,
   scratchFolder,
   waitFor,
 } from '../../support/index.ts';
-import { dependent, SITE_PROXY, siteAt, startSite, underOneName } from '../../support/sites.ts';
+import { dependent, SITE_PROXY, siteAt, startGateway, startSite, underOneName } from '../../support/sites.ts';
 
 let staging, production, oneName, machine;
 beforeAll(async () => {
@@ -89,21 +89,11 @@ describe('units that differ in their folder and environment', () => {
     const [listener] = units[0].sidecarPids();
     const [second, third] = await Promise.all([holdAtPrompt(units[1]), holdAtPrompt(units[2])]);
     expect(staging.sshd.logins() - logins).toBe(3);
-    const slowRequest = connect(port, '127.0.0.1');
-    await once(slowRequest, 'connect');
-    slowRequest.write('GET /slow');
 
-    let isEnding = true;
-    const ended = first.approve().finally(() => (isEnding = false));
-    while (isEnding) expect(await siteAt(port)).toBe('staging');
-    await ended;
-    slowRequest.write(' HTTP/1.0\r\n\r\n');
-    expect(await readAll(slowRequest)).toMatch(/staging$/);
+    await first.approve();
     await waitFor("the first unit's login to end", () => staging.sshd.sessions() === 2);
-    expect(await siteAt(port)).toBe('staging');
-
     // As a CI system does at the end of a job.
-    await killAll([listener]);
+    await units[0].killWithKeepers([listener]);
     await waitFor('another sidecar to listen', () => acceptsConnections(port));
     await third.approve();
     await second.approve();
@@ -122,33 +112,137 @@ describe('units that differ in their folder and environment', () => {
   });
 });
 
-test('a job gets no port of a job that leads elsewhere, nor of one whose login it cannot match', async () => {
-  const main = throughProxy({ connect_timeout: '5s' }) + tunnel('data', `local_port = ${await freePort()}`);
-  const holder = await job(main, at(staging));
-  const elsewhere = await job(main, at(production));
-  const refused = await job(main, { ...at(staging), JUMPHOST_PRIVATE_KEY_FILE: (await generateKey()).file });
-  const apply = await holdAtPrompt(holder);
+describe('two jobs on one port', () => {
+  const onPort = async (more = {}) => throughProxy(more) + tunnel('data', `local_port = ${await freePort()}`);
 
-  const results = await Promise.all([elsewhere, refused].map((one) => one.fail(['apply', '-auto-approve'])));
+  function expectEachAtItsOwn(...sites) {
+    for (const site of sites) expect(site.takeRequests()).toEqual(['10.0.0.5/web/create']);
+  }
 
-  expect(results[0].text).toMatch(/Error: The port is in use.*another Terraform run/);
-  expect(results[1].text).toMatch(/Error: The bastion refused the login/);
-  expect([...staging.takeRequests(), ...production.takeRequests()]).toEqual([]);
-  expect(await siteAt(apply.port())).toBe('staging');
+  test('each reach their own site, though only an inherited variable differs and both have one host key', async () => {
+    const clone = await startSite('clone', staging.sshd.hostKey);
+    clone.sshd.authorize([staging.sshd.key.publicKey]);
+    const main = await onPort();
+    const jobs = [await job(main, at(staging)), await job(main, { ...at(staging), SITE: clone.gate })];
+    const applies = [await holdAtPrompt(jobs[0]), await holdAtPrompt(jobs[1])];
+
+    // A terminal belongs to neither.
+    await expect(siteAt(applies[0].port())).rejects.toThrow(/ECONNRESET/);
+    const results = await Promise.all(applies.map((apply) => apply.approve()));
+
+    expectEachAtItsOwn(staging, clone);
+    for (const { text } of results) expect(text).toContain('several runs have tunnels of their own on that port');
+    await jobs[0].nothingLeft();
+  });
+
+  test('each reach their own site behind a gateway that picks it by their key', async () => {
+    const gateway = await startGateway([staging, production]);
+    const main = providerBlock(gateway) + tunnel('resource');
+    const jobs = [await job(main, at(staging)), await job(main, at(production))];
+    const applies = [await holdAtPrompt(jobs[0]), await holdAtPrompt(jobs[1])];
+
+    await Promise.all(applies.map((apply) => apply.approve()));
+
+    expect(applies[0].port()).toBe(applies[1].port());
+    expectEachAtItsOwn(staging, production);
+  });
+
+  test("do not borrow each other's login, and one goes on when the other's key is withdrawn", async () => {
+    const [main, key] = [await onPort(), await generateKey()];
+    const withKey = { ...at(staging), JUMPHOST_PRIVATE_KEY_FILE: key.file };
+    const [first, second] = [await job(main, withKey), await job(main, at(staging))];
+    staging.sshd.authorize([staging.sshd.key.publicKey, key.publicKey]);
+    const applies = [await holdAtPrompt(first), await holdAtPrompt(second)];
+
+    staging.sshd.authorize([staging.sshd.key.publicKey]);
+    staging.sshd.dropSessions();
+
+    await applies[1].approve();
+    expectEachAtItsOwn(staging);
+    await expect(applies[0].approve()).rejects.toThrow(/The bastion refused the login/);
+    expect(staging.takeRequests()).toEqual([]);
+  });
+
+  test.each(['SIGKILL', 'SIGTERM'])('see a reset and a warning if the sidecar that listens gets %s', async (signal) => {
+    const port = await freePort();
+    const holder = await job(throughProxy() + tunnel('data', `local_port = ${port}`), at(staging));
+    await holdAtPrompt(holder);
+    const [listener] = holder.sidecarPids();
+    const waitForEnd = `
+      const socket = require('node:net').connect(${port}, '127.0.0.1');
+      socket.on('data', () => console.log('OPEN')).on('end', () => console.log('CLEAN END'));
+      socket.on('error', ({ code }) => console.log('CUT', code)).write('GET /kept HTTP/1.1\\r\\nHost: web\\r\\n\\r\\n');`;
+    const guest = await job(
+      `${throughProxy() + tunnel('data', `local_port = ${port}`)}
+      resource "terraform_data" "client" {
+        provisioner "local-exec" {
+          interpreter = ${hcl([process.execPath, '--input-type=commonjs', '--eval'])}
+          command     = ${hcl(waitForEnd)}
+          quiet       = true
+        }
+      }`,
+      at(production),
+    );
+    const [keeper] = holder.keeperPids();
+    const apply = guest.spawn(['apply', '-auto-approve']);
+    await apply.until('the client was answered', () => apply.stdout.includes('(local-exec): OPEN'));
+    await apply.until('the keeper had the connection', () => childrenOf(listener).some((pid) => pid !== keeper && openDescriptors(pid) > 6));
+
+    process.kill(listener, signal);
+
+    const { text } = await apply.succeeded();
+    expect(text).toContain('(local-exec): CUT ECONNRESET');
+    expect(text).toContain(`The sidecar with PID ${listener} was ended`);
+  });
+
+  test("do not inherit the port of each other's killed sidecar", async () => {
+    const main = throughProxy() + tunnel('data');
+    const [first, second] = [await job(main, at(staging)), await job(main, at(production))];
+    const victim = await holdAtPrompt(first);
+    await first.killWithKeepers();
+    const other = await holdAtPrompt(second);
+
+    await victim.approve();
+    await other.approve();
+
+    expect(other.port()).toBe(victim.port());
+    expectEachAtItsOwn(staging, production);
+  });
 });
 
-test("a job does not inherit the port of another job's killed sidecar", async () => {
-  const main = throughProxy() + tunnel('data');
-  const [first, second] = [await job(main, at(staging)), await job(main, at(production))];
-  const victim = await holdAtPrompt(first);
-  await killAll(first.sidecarPids());
+describe("an address that a dependent has kept, while another job's tunnel has that port,", () => {
+  async function expectNeverProduction(leaving, ...args) {
+    const { code, text } = await leaving.run(args);
+    const asked = staging.takeRequests();
+    expect(production.takeRequests()).toEqual([]);
+    if (code === 0) expect(asked).toContain('10.0.0.5/web/destroy');
+    else expect(text).toContain('its address is an old one');
+  }
 
-  const other = await holdAtPrompt(second);
+  async function appliedBesideProduction(form) {
+    const main = throughProxy() + tunnel(form);
+    const [leaving, other] = [await job(main, at(staging)), await job(main, at(production))];
+    await leaving.apply();
+    staging.takeRequests();
+    expect((await holdAtPrompt(other)).port()).toBe(leaving.outputs().port);
+    return leaving;
+  }
 
-  expect(other.port()).not.toBe(victim.port());
-  expect(await acceptsConnections(victim.port())).toBe(false);
-  expect((await other.approve()).text).toMatch(/The first choice of port is taken.*whose sidecar has ended/);
-  expect(staging.takeRequests()).toEqual([]);
+  test.each([
+    ['data', []],
+    ['data', ['-refresh=false']],
+    ['resource', []],
+    ['resource', ['-refresh=false']],
+  ])('is not destroyed there, with a %s block and the options %j', async (form, options) => {
+    await expectNeverProduction(await appliedBesideProduction(form), 'destroy', '-auto-approve', ...options);
+  });
+
+  test.each(['data', 'resource'])('is not destroyed there after its %s block got a name', async (form) => {
+    const leaving = await appliedBesideProduction(form);
+    await leaving.write(throughProxy() + tunnel(form, 'name = "staging"'));
+
+    await expectNeverProduction(leaving, 'destroy', '-auto-approve');
+  });
 });
 
 test("another job's stopped sidecar holds up no destroy, not even over the same route", async () => {

@@ -5,7 +5,6 @@ import { sidecarLog } from '../../support/held-tunnels.ts';
 import {
   createWorkspace,
   holdAtPrompt,
-  killAll,
   providerBlock,
   startGate,
   waitFor,
@@ -77,7 +76,7 @@ test('with 128 descriptors, connections past them are reset and reported, and th
   expect(sidecarLog(workspace)).toContain('as many files and connections open');
 });
 
-test("a sidecar that is killed during an apply is reported once at the provider's next call, which reopens its ports", async () => {
+test("a sidecar that is killed with its keeper during an apply is reported once at the provider's next call, which reopens its ports", async () => {
   const gate = await startGate();
   const workspace = await createWorkspace(`
     ${providerBlock(site.settings)}
@@ -94,7 +93,7 @@ test("a sidecar that is killed during an apply is reported once at the provider'
   await gate.reached(apply);
   const [sidecar] = workspace.sidecarPids();
 
-  await killAll([sidecar]);
+  await workspace.killWithKeepers();
   gate.open();
 
   const { text } = await apply.succeeded();

@@ -10,7 +10,7 @@ import {
   waitFor,
 } from '../../support/index.ts';
 import { sidecarLog } from '../../support/held-tunnels.ts';
-import { dependent, SITE_PROXY, startSite, underOneName } from '../../support/sites.ts';
+import { dependent, SITE_PROXY, startGateway, startSite, underOneName } from '../../support/sites.ts';
 
 let staging, production;
 beforeAll(async () => {
@@ -87,29 +87,44 @@ describe('two aliases with one hostname', () => {
     expectEachAtItsOwn(sites, 'create', 'destroy');
   });
 
-  test('whose state records one port for both are stopped, until both have moved', async () => {
+  test('get a port each behind a gateway that picks the site by their key', async () => {
+    const gateway = await startGateway([staging, production]);
+
+    const workspace = await applyWithOneLate([staging, production], { way: () => gateway });
+
+    expectEachAtItsOwn([staging, production], 'create');
+    expect(workspace.outputs().staging).not.toBe(workspace.outputs().production);
+  });
+
+  test('whose state records one port for both reach neither site through it, and one is moved', async () => {
     const sites = [staging, production];
     const workspace = await createWorkspace(aliases(sites));
     await workspace.apply();
     const ports = workspace.outputs();
     const crossed = workspace.state().replace(new RegExp(`\\b${ports.production}\\b`, 'g'), ports.staging);
-    await workspace.write({ 'terraform.tfstate': crossed, 'main.tf': aliases(sites, { round: 2 }) });
+    await workspace.write({ 'terraform.tfstate': crossed });
     expectEachAtItsOwn(sites, 'create');
-    const remedy = /Error: The port is in use.*give each a new `name`/;
 
-    expect((await workspace.fail(['apply', '-auto-approve'])).text).toMatch(remedy);
-    expect((await workspace.fail(['destroy', '-auto-approve'])).text).toMatch(remedy);
-    // The dependent of the one that moves would still be destroyed through the other's port.
-    await workspace.write(
-      aliases(sites, { round: 2, more: (site) => (site === staging ? 'name = "a"' : '') }),
-    );
-    expect((await workspace.fail(['apply', '-auto-approve'])).text).toMatch(remedy);
+    expect((await workspace.fail(['destroy', '-auto-approve'])).text).toContain('the connection went to neither');
     expectEachAtItsOwn(sites);
 
-    await workspace.write(aliases(sites, { more: (site) => `name = "${site.name}"` }));
     await workspace.apply();
+    expect(workspace.outputs().staging).not.toBe(workspace.outputs().production);
     await workspace.destroy();
     expectEachAtItsOwn(sites, 'destroy');
+  });
+
+  test('get no port in common within one run of `terraform test`', async () => {
+    const port = await freePort();
+    const sites = [staging, production];
+    const more = (site) => `local_port = ${port}\n${site === production ? 'depends_on = [terraform_data.staging]' : ''}`;
+    const workspace = await createWorkspace({
+      'main.tf': aliases(sites, { more }),
+      'main.tftest.hcl': 'run "both" {}',
+    });
+
+    expect((await workspace.fail(['test'])).text).toMatch(/Error: The port is in use.*Give each its own `local_port`/);
+    expectEachAtItsOwn(sites);
   });
 });
 

@@ -1,5 +1,10 @@
 import { sidecarLog } from '../../support/held-tunnels.ts';
+import { routeTo, startOpen } from '../../support/command-line.ts';
 import {
+  asAnotherUser,
+  Child,
+  startTcpTarget,
+  waitFor,
   createWorkspace,
   exchange,
   holdAtPrompt,
@@ -11,6 +16,8 @@ import {
 
 const RESET = /ECONNRESET|EPIPE|ENOTCONN/;
 const request = (port, path, host?) => exchange(port, `GET ${path} HTTP/1.0\r\n\r\n`, host);
+/** As in a CI job. Node gives its children sockets, which no other process can open. */
+const WITH_PIPES = ['bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'];
 let sshd, web;
 
 beforeEach(async () => {
@@ -62,12 +69,69 @@ test('run in the provider block holds in the apply of a saved plan, which may ne
   expect(web.requests).toEqual(['/provider', '/script']);
 });
 
-test("user admits this user's other programs, whichever kind of socket they use", async () => {
-  const apply = await holdAtPrompt(await createWorkspace(main({ access: 'user' })));
+describe('by default', () => {
+  const curl = (...args) => new Child(asAnotherUser(['curl', '-sS', '-m', '60', ...args]), { cwd: '/', env: { PATH: '/usr/bin:/bin' } }).finished;
 
-  for (const host of ['127.0.0.1', '::ffff:127.0.0.1'])
-    await request(apply.port(), '/mine', host).catch(() => '');
+  test("this user's other programs are admitted, whichever kind of socket they use", async () => {
+    const apply = await holdAtPrompt(await createWorkspace(main({})));
 
-  expect((await apply.approve()).text).not.toContain('Warning');
-  expect(web.requests).toEqual(['/provider', '/mine', '/mine', '/script']);
+    for (const host of ['127.0.0.1', '::ffff:127.0.0.1']) await request(apply.port(), '/mine', host).catch(() => '');
+
+    expect((await apply.approve()).text).not.toContain('Warning');
+    expect(web.requests).toEqual(['/provider', '/mine', '/mine', '/script']);
+  });
+
+  test('another user is reset, and the output says at once how to let them in', async () => {
+    const workspace = await createWorkspace(main({}));
+    const apply = await holdAtPrompt(workspace, [], { wrapper: WITH_PIPES });
+
+    const forward = await curl(`http://127.0.0.1:${apply.port()}/stranger`);
+    const socks = await curl('-x', `socks5h://127.0.0.1:${apply.port('socks')}`, `${web.url}/stranger`);
+
+    expect([forward.stdout, socks.stdout]).toEqual(['', '']);
+    await apply.terraform.until('it warned', () => /UID \d+ connected to.*JUMPHOST_ACCESS=machine/s.test(apply.terraform.stdout));
+    expect(web.requests).toEqual(['/provider']);
+  });
+
+  test('which that line does', async () => {
+    const apply = await holdAtPrompt(await createWorkspace(main({}), { env: { JUMPHOST_ACCESS: 'machine' } }));
+
+    expect((await curl(`http://127.0.0.1:${apply.port()}/colleague`)).stdout).toBe('hello');
+  });
+
+  test('`jumphost open` admits a terminal and a run beside it, but no other user', async () => {
+    const workspace = await createWorkspace('');
+    const { child, port } = await startOpen(workspace, [...routeTo(sshd), `127.0.0.1:${web.port}`]);
+    await workspace.write(`data "http" "web" { url = "http://127.0.0.1:${port}/run" }`);
+
+    await request(port, '/terminal');
+    await workspace.plan();
+    await curl(`http://127.0.0.1:${port}/stranger`);
+
+    await child.until('it warned', () => child.stderr.includes('JUMPHOST_ACCESS=machine'));
+    expect(web.requests).toEqual(['/terminal', '/run']);
+  });
+
+  test('what a provisioner writes just before it closes arrives, or the run says why not', async () => {
+    let arrived = '';
+    const sink = await startTcpTarget((socket) => socket.on('data', (data) => (arrived += data)).on('end', () => socket.end()));
+    const workspace = await createWorkspace(`
+      ${providerBlock(sshd.settings)}
+      data "jumphost_ssh" "sink" { port = ${sink.port} }
+      resource "terraform_data" "script" {
+        provisioner "local-exec" {
+          interpreter = ["bash", "-c"]
+          command     = "for n in 1 2 3 4 5; do printf x > /dev/tcp/127.0.0.1/\${data.jumphost_ssh.sink.local_port}; done"
+        }
+      }`);
+
+    const { text } = await workspace.succeed(['apply', '-auto-approve'], { wrapper: WITH_PIPES });
+    await workspace.nothingLeft();
+
+    if (arrived !== 'xxxxx') expect(text).toMatch(/nothing of that was sent on.*JUMPHOST_ACCESS=machine/);
+    await workspace.destroy();
+    arrived = '';
+    await workspace.succeed(['apply', '-auto-approve'], { env: { JUMPHOST_ACCESS: 'machine' } });
+    await waitFor('all five to arrive', () => arrived === 'xxxxx');
+  });
 });

@@ -21,6 +21,7 @@ import {
   createWorkspace,
   exchange,
   EXECUTABLE,
+  freePort,
   holdAtPrompt,
   IS_ROOT,
   isRunning,
@@ -51,12 +52,12 @@ const main = (name = 'echo') => `
   output "port" { value = jumphost_ssh.echo.local_port }
 `;
 
-test("a killed sidecar is replaced at the provider's next call, on the same port", async () => {
+test("a sidecar that is killed with its keeper is replaced at the provider's next call, on the same port", async () => {
   const gate = await startGate();
   const workspace = await createWorkspace(main() + gate.block({ id: 'jumphost_ssh.echo.id' }));
   const apply = await holdAtPrompt(workspace);
 
-  await killAll(workspace.sidecarPids());
+  await workspace.killWithKeepers();
   const applied = apply.approve();
   await gate.reached(apply.terraform);
 
@@ -70,7 +71,7 @@ test("a killed sidecar is replaced at the provider's next call, on the same port
 test('stale and garbled PID files and a stale socket are cleared, and no stranger is signalled', async () => {
   const workspace = await createWorkspace(main());
   const killed = await holdAtPrompt(workspace);
-  await killAll(workspace.sidecarPids());
+  await workspace.killWithKeepers();
   await killed.decline();
   const [pidFile] = workspace.runtimeFiles('.pid');
   const [family] = basename(pidFile).split('-');
@@ -89,6 +90,37 @@ test('stale and garbled PID files and a stale socket are cleared, and no strange
   await workspace.nothingLeft();
   expect(workspace.runtimeFiles('.lock')).toEqual([]);
   expect([stranger.running, stranger.stdout]).toEqual([true, 'ready\n']);
+});
+
+test.each([
+  ['a changed byte', (text) => text.replace('"runs"', '"rums"')],
+  ['no shape that is known', () => '0123456789abcdef\n["head",{}]\n'],
+])("a dead sidecar's ledger with %s is cleared away", async (_, damage) => {
+  const workspace = await createWorkspace(main());
+  const killed = await holdAtPrompt(workspace);
+  await workspace.killWithKeepers();
+  await killed.decline();
+  const [ledger] = workspace.runtimeFiles('.ports');
+  writeFileSync(ledger, damage(readFileSync(ledger, 'utf8')));
+
+  expect((await workspace.apply()).text).not.toContain('Warning');
+
+  await workspace.nothingLeft();
+  expect(workspace.runtimeFiles('.ports')).toEqual([]);
+});
+
+test('a sidecar of another runtime folder that has the port is named as one', async () => {
+  const fixed = `${providerBlock({ ...sshd.settings, connect_timeout: '3s' })}
+    data "jumphost_ssh" "echo" {
+      port       = ${echo.port}
+      local_port = ${await freePort()}
+    }
+    output "port" { value = data.jumphost_ssh.echo.local_port }`;
+  await holdAtPrompt(await createWorkspace(fixed));
+
+  const { text } = await (await createWorkspace(fixed)).fail(['plan']);
+
+  expect(text).toMatch(/is held by a jumphost sidecar of another runtime folder or release \(PID \d+\)/);
 });
 
 test('a running sidecar whose PID file was garbled is still the one that is used', async () => {

@@ -4,7 +4,7 @@ import { choosePort } from '../../../src/model/ports/choose.ts';
 import { judge } from '../../../src/model/ports/judge.ts';
 import { nextState } from '../../../src/model/ports/lease-state.ts';
 import { routingFor } from '../../../src/model/ports/routing.ts';
-import { leasesAt } from '../../../src/model/ports/table.ts';
+import { isSuperseded, leasesAt } from '../../../src/model/ports/table.ts';
 
 /** A route. Equal names share a sidecar. `site` is where it really ends, which the rules never see. */
 export interface Way {
@@ -22,12 +22,12 @@ export class Machine {
   findsCallers = true;
   leases = [];
   readonly #sidecars = new Map();
-  readonly #alterRule;
+  readonly #localRules;
   #clock = 0;
 
-  /** `alterRule` gets the verdict of the real rules, and may return another. */
-  constructor(alterRule = (claim, table) => judge(claim, table)) {
-    this.#alterRule = alterRule;
+  /** `localRules` stand in for the real ones, to show what goes wrong with those. */
+  constructor(localRules?) {
+    this.#localRules = localRules;
   }
 
   now(): number {
@@ -55,7 +55,7 @@ export class Machine {
       const choice =
         port === undefined
           ? choosePort(wanted, terms.lease.key, this.leases, isUnavailable)
-          : { port, verdict: this.#alterRule(wanted, this.leases) };
+          : { port, verdict: judge(wanted, this.leases, isReverse ? undefined : this.#localRules) };
       const outcome = this.#follow(wanted, way, choice);
       if (port !== undefined || outcome.port !== undefined) return outcome;
       refusedByBastion.push(choice.port);
@@ -98,6 +98,7 @@ export class Machine {
   /** As a run's next call does. */
   reopenLost(owner, hasPluginEnded): void {
     for (const lost of this.leases.filter(({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner))) {
+      if (isSuperseded(lost, this.leases)) continue;
       const { lease, way, spec, place } = lost;
       const request = { lease, way, target: spec.target.host, isReverse: Boolean(place.bastion), port: place.port };
       if (this.open(request, hasPluginEnded).port) this.leases = this.leases.filter((held) => held !== lost);

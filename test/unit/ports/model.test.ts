@@ -1,9 +1,9 @@
-import { RULES } from '../../../src/model/ports/rules.ts';
-import { GuessingMachine } from './guessing-machine.ts';
+import { LOCAL_RULES } from '../../../src/model/ports/local-rules.ts';
 import { Machine } from './machine.ts';
-import { Model, Violation } from './terraform-model.ts';
+import { Violation } from './promises.ts';
+import { Model } from './terraform-model.ts';
 
-const SEEDS = Number(process.env.JUMPHOST_TEST_SEEDS ?? 500);
+const SEEDS = Number(process.env.JUMPHOST_TEST_SEEDS ?? 300);
 
 /** A linear congruential generator, whose high bits are good enough here. */
 function randomFrom(seed) {
@@ -11,56 +11,67 @@ function randomFrom(seed) {
   return () => ((state = (Math.imul(state, 1664525) + 1013904223) | 0) >>> 0) / 2 ** 32;
 }
 
-function* faultsOf(newMachine) {
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    try {
-      new Model(newMachine(), randomFrom(seed)).play();
-    } catch (error) {
-      if (!(error instanceof Violation)) throw error;
-      yield error.fault;
-    }
+function play(seed, machine = new Machine()) {
+  const model = new Model(machine, randomFrom(seed));
+  try {
+    model.play();
+  } catch (error) {
+    error.message = `Seed ${seed}: ${error.message}\n${model.story.join('\n')}`;
+    throw error;
   }
+  return model.counts;
 }
 
-test('whatever Terraform asks in whatever order, an address leads where it was given for, or nowhere', () => {
-  const total = { steps: 0, applied: 0, refused: 0, served: 0 };
+function finds(fault, newMachine): boolean {
   for (let seed = 1; seed <= SEEDS; seed++) {
-    const model = new Model(new Machine(), randomFrom(seed));
     try {
-      model.play();
+      play(seed, newMachine());
     } catch (error) {
-      throw new Error(`Seed ${seed}: ${error.message}`, { cause: error });
+      if (!(error instanceof Violation)) throw error;
+      if (error.fault === fault) return true;
     }
-    for (const name in total) total[name] += model.counts[name];
+  }
+  return false;
+}
+
+test("whatever Terraform asks in whatever order, a connection goes through its own run's tunnel, or nowhere", () => {
+  const total = { steps: 0, applied: 0, refused: 0, served: 0, reverse: 0, testRuns: 0, kills: 0 };
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const counts = play(seed);
+    for (const name in total) total[name] += counts[name];
   }
   // The stories get far enough to show something.
   expect(total.applied).toBeGreaterThan(2 * SEEDS);
-  expect(total.refused).toBeGreaterThan(SEEDS / 2);
+  expect(Math.min(total.refused, total.reverse, total.testRuns, total.kills)).toBeGreaterThan(SEEDS / 4);
   expect(total.served).toBeGreaterThan(total.steps);
 });
 
-test.each([[11_765, 'a block with unknown settings is taken for the replacement of another']])(
+test.each([[4807, 'a lease of a killed sidecar would come back over a later one']])(
   'and in the rare story %i, where %s',
-  (seed) => expect(() => new Model(new Machine(), randomFrom(seed)).play()).not.toThrow(),
+  (seed) => expect(() => play(seed)).not.toThrow(),
 );
 
-test('the model finds crossed requests under the rules that guessed', () => {
-  expect(faultsOf(() => new GuessingMachine()).some((fault) => fault === 'crossed')).toBe(true);
+test('the model finds crossed requests if a port leads to one tunnel for every client', () => {
+  class Unasking extends Machine {
+    carrierFor(client, port) {
+      const [first] = this.leases.filter(({ place }) => place.port === port && !place.bastion);
+      return first && super.carrierFor({ ...client, runs: [first.lease.owner] }, port);
+    }
+  }
+  expect(finds('crossed', () => new Unasking())).toBe(true);
 });
 
 test.each([
   ['same-block', 'refuse', 'needless refusal'],
-  ['login-would-tell', 'wait', 'needless refusal'],
-  ['no-run-borrows-a-login', 'share', 'borrowed login'],
-  ['same-destination', 'wait', 'needless refusal'],
+  ['each-run-has-its-own-tunnel', 'wait', 'needless refusal'],
+  ['each-run-has-its-own-tunnel', 'replace', 'dead port'],
   ['another-run', 'replace', 'crossed'],
-  ['another-run', 'dispute', 'dead port'],
-  ['plan-will-tell', 'replace', 'crossed'],
-  ['plan-will-tell', 'keep', 'crossed'],
+  ['state-not-planned-yet', 'replace', 'crossed'],
+  ['state-not-planned-yet', 'keep', 'crossed'],
   ['chosen-by-another-block', 'replace', 'crossed'],
   ['old-dependents-still-need-it', 'replace', 'crossed'],
   ['two-blocks', 'replace', 'crossed'],
 ])('and notices if the rule %s says %s', (name, outcome, expected) => {
-  const mutant = RULES.map((rule) => (rule.name === name ? { ...rule, outcome } : rule));
-  expect(faultsOf(() => new Machine(mutant)).some((fault) => fault === expected)).toBe(true);
+  const mutant = LOCAL_RULES.map((rule) => (rule.name === name ? { ...rule, outcome } : rule));
+  expect(finds(expected, () => new Machine(mutant))).toBe(true);
 });

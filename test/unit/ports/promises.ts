@@ -16,6 +16,12 @@ export class Violation extends Error {
 const destinationOf = ({ way, spec }) => `${way.site}/${spec.target.host}`;
 const clientOf = (...runs) => ({ isThisUserOrRoot: true, runs: runs.map(({ owner }) => owner) });
 
+/** Aliases that differ only in a secret. One whose plugin starts late looks like the other with a renewed secret. */
+export function hasTwins({ asked }): boolean {
+  const areTwins = (one, other) => one.slot !== other.slot && one.way.digest === other.way.digest && one.way.name !== other.way.name;
+  return asked.some((one) => one.way.hostname === 'gateway' && asked.some((other) => areTwins(one, other)));
+}
+
 /** The leases that a dependent of the run reaches at an address that it was given. */
 function reachedBy(machine: Machine, run, { port, site }) {
   return site ? machine.listenersAt(site, port) : [machine.carrierFor(clientOf(run), port)].filter(Boolean);
@@ -33,9 +39,9 @@ export function checkEveryClient(machine: Machine, runs): number {
       served += Math.min(1, reached.length);
       // A terminal beside the run may use its addresses too.
       const beside = given.site ? undefined : machine.carrierFor(clientOf(), given.port);
-      // Nothing of a bastion's port is left to a sidecar that has lost its login.
+      // A port on a bastion is free for anyone once its login has let go of it.
       const wrong = [...reached, beside].find((held) => held && !given.meant.has(destinationOf(held)));
-      if (wrong && !(given.site && run.wasHit))
+      if (wrong && !(given.site && (run.wasHit || hasTwins(run))))
         throw new Violation('crossed', `${given.port} of run ${run.owner.pid} is for ${[...given.meant]}, and leads to ${destinationOf(wrong)}`);
     }
   }

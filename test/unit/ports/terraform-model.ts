@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { successorAmong } from '../../../src/provider/resume/succession.ts';
 import type { Machine, Way } from './machine.ts';
-import { checkEnd, checkEveryClient, checkRefusal, Violation } from './promises.ts';
+import { checkEnd, checkEveryClient, checkRefusal, hasTwins, Violation } from './promises.ts';
 
 const TARGETS = ['db', 'api'];
 /** Two are also first choices. */
@@ -36,11 +36,6 @@ function keyOf({ way, target, name, isReverse }): string {
 }
 
 const isResource = (block) => block?.form === 'resource';
-
-/** Aliases that differ only in a secret. One whose plugin starts late looks like the other with a renewed secret. */
-function hasTwins({ asked }): boolean {
-  return asked.some((one) => asked.some(({ way }) => way.digest === one.way.digest && way.site !== one.way.site));
-}
 
 /** What a saved plan stores of a change. */
 function savedChangeOf({ block, old, at, isUnknown, isUpdate, succeeds }) {
