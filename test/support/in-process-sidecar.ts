@@ -1,15 +1,17 @@
 // The real sidecar within the test's process. Only the leg, and the system's word on who is calling, are stand-ins.
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { OpenRequest, Operation, RequestOf } from '../../src/control/messages.ts';
 import { familyOf, newSidecarFiles, writePidFile } from '../../src/control/sidecar-files.ts';
 import { ask } from '../../src/control/sidecars.ts';
+import type { Link } from '../../src/dial/link.ts';
 import type { Lease, Owner } from '../../src/model/lease.ts';
 import type { Problem } from '../../src/model/problem.ts';
 import type { Route } from '../../src/model/route.ts';
 import { listenForControl } from '../../src/sidecar/control-server.ts';
 import { Operations } from '../../src/sidecar/operations.ts';
-import type { Caller } from '../../src/system/callers/caller.ts';
+import type { Caller, Ends } from '../../src/system/callers/caller.ts';
 import { CallerFinder } from '../../src/system/callers/finder.ts';
 import { identify } from '../../src/system/processes/processes.ts';
 import { Child } from './child.ts';
@@ -33,12 +35,12 @@ export class InProcessMachine {
   /** A sidecar whose route ends on this machine. `name` tells routes apart. */
   async startSidecar(name: string): Promise<InProcessSidecar> {
     const route = {
-      paths: [[{ kind: 'here', name }]],
+      paths: [[{ kind: 'here', name, destination: name }]],
       connectTimeoutMs: 500,
       retryLogin: false,
       lingerMs: 0,
     };
-    const find = (ends): Caller | undefined => this.#callerOf(this.#clients.get(ends.client.port));
+    const find = (ends: Ends): Caller | undefined => this.#callerOf(this.#clients.get(ends.client.port));
     const callers = new CallerFinder({ needs: 'a test', find: (all) => Promise.resolve(all.map(find)) });
     const sidecar = new InProcessSidecar(this.folder, route, callers, await identify(process.pid));
     await sidecar.listen();
@@ -72,15 +74,19 @@ export class InProcessSidecar {
   readonly files;
   readonly warnings: Problem[] = [];
   /** The streams that it has opened through its route. */
-  readonly streams: Socket[] = [];
+  readonly streams: Duplex[] = [];
   readonly #operations: Operations;
   readonly #identity;
 
-  constructor(folder: string, route: Route, callers: CallerFinder, identity) {
+  constructor(folder: string, route: Route, callers: CallerFinder, identity: Owner) {
     this.files = newSidecarFiles(folder, familyOf(route));
     this.#identity = identity;
-    const establish = (below) => {
-      const open = (...args) => below.connect(...args).then((stream) => (this.streams.push(stream), stream));
+    const establish = (below: Link): Promise<Link> => {
+      const open: Link['connect'] = async (...args) => {
+        const stream = await below.connect(...args);
+        this.streams.push(stream);
+        return stream;
+      };
       return Promise.resolve({ ...below, connect: open });
     };
     const legs = { secrets: () => [], load: () => Promise.resolve({ establish }) };

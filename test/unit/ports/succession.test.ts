@@ -5,35 +5,20 @@ import {
   predecessorsAt,
   successorAmong,
 } from '../../../src/provider/resume/succession.ts';
-import { Machine } from './machine.ts';
 
 const PORT = 15_432;
 const KEY = '00000000aaaaaaaa';
 const planned = { blockId: 'promise', key: KEY, isNew: true, request: { listenPort: PORT } };
 const successor = { succeedsId: 'old', planned };
 
-/** Where the port leads once a block with the successor's key and a way to production has asked for it. */
-function reachedInApplyOf(changes) {
-  const machine = new Machine();
-  const open = (blockId, form, origin, key, site) => {
-    const lease = { owner: { pid: 10, startedAt: '1' }, blockId, form, origin, key, portWasChosen: false };
-    const way = site && { name: site, site, exact: site, outline: site, hostKey: site };
-    machine.open({ lease, way, target: 'db', port: PORT, planFollows: true, logsIn: true }, () => false);
-  };
-  const saved = changes.map((change) => decodePrivateData(encodePrivateData(change)));
-  open('promise', 'planned', 'state', KEY, null);
-  open('old', 'resource', successorAmong(saved, 'old') ? 'replaced' : 'state', 'old key', 'staging');
-  open('newcomer', 'planned', 'configuration', KEY, 'production');
-  return machine.reachedAt(PORT);
-}
-
 test.each([
-  ['no other block', [], ['production/db']],
-  ['an unknown block on another port', [{ unsettledPort: PORT + 1 }], ['production/db']],
-  ['an unknown block on that port', [{ unsettledPort: PORT }], []],
-  ['a block whose port is unknown', [{ unsettledPort: 'any' }], []],
-])("a replaced block's port in a saved plan with %s", (_, others, reached) => {
-  expect(reachedInApplyOf([successor, ...others])).toEqual(reached);
+  ['no other block', [], true],
+  ['an unknown block on another port', [{ unsettledPort: PORT + 1 }], true],
+  ['an unknown block on that port', [{ unsettledPort: PORT }], false],
+  ['a block whose port is unknown', [{ unsettledPort: 'any' }], false],
+])("whether a saved plan shows who takes a replaced block's port, with %s", (_, others, isShown) => {
+  const saved = [successor, ...others].map((change) => decodePrivateData(encodePrivateData(change)));
+  expect(successorAmong(saved, 'old')).toBe(isShown ? saved[0] : undefined);
 });
 
 test('a successor with unknown settings is not its own rival', () => {

@@ -77,8 +77,8 @@ describe('the reader of saved plans', () => {
 
   test("takes private data from this provider's changes only", () => {
     const tfplan = Buffer.concat([
-      change({ 8: provider, 11: '{"leaves":"in a value"}', 10: '{"leaves":"ours"}' }),
-      change({ 8: 'provider["registry.example/other/null"]', 10: '{"leaves":"theirs"}' }),
+      change({ 8: provider, 11: '{"releasesId":"in a value"}', 10: '{"releasesId":"ours"}' }),
+      change({ 8: 'provider["registry.example/other/null"]', 10: '{"releasesId":"theirs"}' }),
     ]);
     expect(read(zipSync({ tfstate: state([]), tfplan })).changes.map(({ releasesId }) => releasesId)).toEqual(
       ['ours', undefined],
