@@ -3,7 +3,7 @@ import { availableParallelism, cpus, machine, type } from 'node:os';
 import { parseArgs } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { cleanUp } from '../test/support/cleanup.ts';
-import { access } from './bench/access.ts';
+import { access, besideAdmissions, keeper, sharedPort } from './bench/access.ts';
 import { runCommand, wholeNumber } from './bench/command.ts';
 import { idle, manyConnections, stalledReaders } from './bench/footprint.ts';
 import { kubernetes } from './bench/kubernetes.ts';
@@ -30,6 +30,9 @@ const MEASURES = new Map<string, (rig: Rig) => Promise<Row[]>>([
   ['connection', connection],
   ['first-connections', firstConnections],
   ['access', access],
+  ['beside-admissions', besideAdmissions],
+  ['keeper', keeper],
+  ['shared-port', sharedPort],
   ['beside-bulk', besideBulk],
   ['slow-link', slowLink],
   ['handshake', handshake],

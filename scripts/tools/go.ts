@@ -11,7 +11,11 @@ const GO_VERSION = '1.26.3';
  * Builds the Go files of a folder, and returns the program's path. Its libraries are Debian's `golang-*-dev`
  * packages, each named with those that it imports.
  */
-export async function goProgram(source: string, libraries: readonly string[]): Promise<string> {
+export async function goProgram(
+  source: string,
+  libraries: readonly string[],
+  system = 'linux',
+): Promise<string> {
   const files = readdirSync(source).filter((name) => name.endsWith('.go'));
   const digest = createHash('sha256').update([GO_VERSION, ...libraries].join());
   for (const name of files.sort()) digest.update(readFileSync(join(source, name)));
@@ -32,6 +36,7 @@ export async function goProgram(source: string, libraries: readonly string[]): P
       GOTOOLCHAIN: 'local',
       GOPATH: roots.join(delimiter),
       CGO_ENABLED: '0',
+      GOOS: system,
     };
     await execute(join(toolchain, 'bin/go'), ['build', '-o', join(target, name), ...files], {
       cwd: source,

@@ -138,6 +138,7 @@ describe.each(MACHINES)('$title', ({ machine: name, start }) => {
 
   test('exec runs a script, a batch file on Windows, with the tunnel, and passes on its exit code', async () => {
     const [workspace, web] = [await machine.workspace(), await startHttpTarget('hello')];
+    delete workspace.env.JUMPHOST_ACCESS;
     const code = `fetch(process.argv[2]).then(async (answer) => {
       console.log(await answer.text(), process.env.TUNNEL_HOST);
       process.exitCode = 7;

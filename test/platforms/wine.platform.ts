@@ -1,7 +1,14 @@
 // What only Windows has.
 import { writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { freePort, providerBlock, startEchoTarget, startSshd } from '../support/index.ts';
+import {
+  exchange,
+  freePort,
+  holdAtPrompt,
+  providerBlock,
+  startEchoTarget,
+  startSshd,
+} from '../support/index.ts';
 import { startWine } from './machines/wine.ts';
 
 let wine, sshd, settings, echo;
@@ -79,4 +86,38 @@ test('an ssh_config with CRLF runs its Match exec in cmd.exe', async () => {
   const logins = sshd.logins();
   await workspace.plan();
   expect(sshd.logins()).toBe(logins + 1);
+});
+
+/** What a Windows program gets back from the echo target. */
+async function echoUnderWine(workspace, port) {
+  const script = `require('net').connect(${port}, '127.0.0.1').on('error', () => console.log('reset'))
+    .on('data', function (data) { console.log(String(data)); this.destroy(); }).write('ping')`;
+  return (await wine.run(workspace, wine.node, '--eval', script).succeeded()).stdout.trim();
+}
+
+test.each([
+  [undefined, 'ping'],
+  ['run', 'reset'],
+])(
+  'with access = %s, a program of this user gets "%s", and a client that Windows cannot name gets nothing',
+  async (access, answer) => {
+    const port = await freePort();
+    const workspace = await workspaceWith({ access }, `local_port = ${port}`);
+    delete workspace.env.JUMPHOST_ACCESS;
+    await workspace.write({ 'change.tf': 'resource "terraform_data" "change" {}' });
+    const apply = await holdAtPrompt(workspace);
+
+    expect(await echoUnderWine(workspace, port)).toBe(answer);
+    expect(await exchange(port, 'ping').catch(() => '')).toBe('');
+    await apply.approve();
+  },
+);
+
+test('where PowerShell gives no answer, the error asks for access = "machine"', async () => {
+  const workspace = await workspaceWith({});
+  delete workspace.env.JUMPHOST_ACCESS;
+  const WINEDLLOVERRIDES = workspace.env.WINEDLLOVERRIDES.replace('powershell.exe=n', 'powershell.exe=b');
+  expect((await workspace.fail(['plan'], { env: { WINEDLLOVERRIDES } })).text).toMatch(
+    /Cannot tell who connects to a port.*access = "machine"/,
+  );
 });

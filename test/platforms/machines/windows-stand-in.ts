@@ -1,5 +1,5 @@
 // Runs under Wine, as two programs that are not to be had there. Its file's name says which.
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { basename } from 'node:path';
@@ -45,16 +45,33 @@ function terraform(): void {
   }, POLL_MS);
 }
 
-/** powershell.exe: answers the provider's one question, about a process. Wine's own prints nothing. */
+/** The parent's PID, the start time and the command line, one to a line. Only terraform.exe's are true. */
+function recordOf(pid: number | string): string {
+  const record = `${RECORDS}\\${pid}`;
+  return existsSync(record) ? readFileSync(record, 'utf8') : '0\r\n1\r\n\r\n';
+}
+
+function lineageOf(pid: string): string {
+  const lines = execFileSync('C:\\bin\\lineage.exe', [pid], { encoding: 'utf8' }).trimEnd().split('\n');
+  const withStart = (line: string): string =>
+    line.replace(/^(\d+),/, (_, one: string) => `${one},${recordOf(one).split('\r\n')[1] ?? ''},`);
+  return lines.map(withStart).join('|');
+}
+
+/** powershell.exe: answers the provider's two questions, about a process and its lineage. Wine's own prints nothing. */
 function powershell(): void {
-  const pid = Number(/ProcessId=(\d+)/.exec(process.argv.join(' '))?.[1]);
+  const script = process.argv.join(' ');
+  if (script.includes('ReadLine')) {
+    createInterface(process.stdin).on('line', (pid) => process.stdout.write(`${lineageOf(pid)}\r\n`));
+    return;
+  }
+  const pid = Number(/ProcessId=(\d+)/.exec(script)?.[1]);
   try {
     process.kill(pid, 0);
   } catch {
     return;
   }
-  const record = `${RECORDS}\\${pid}`;
-  process.stdout.write(existsSync(record) ? readFileSync(record) : '0\r\n1\r\n\r\n');
+  process.stdout.write(recordOf(pid));
 }
 
 (basename(process.execPath) === 'terraform.exe' ? terraform : powershell)();

@@ -45,7 +45,7 @@ export async function startWine(): Promise<Wine> {
   const env = {
     WINEPREFIX: join(folder, 'prefix'),
     WINEDEBUG: '-all',
-    WINEDLLOVERRIDES: 'mscoree,mshtml,winemenubuilder.exe=;powershell.exe=n',
+    WINEDLLOVERRIDES: 'mscoree,mshtml,winemenubuilder.exe=;powershell.exe=n;netstat.exe=n',
     WINEPATH: 'C:\\bin',
     LC_ALL: 'C.UTF-8',
   };
@@ -76,6 +76,8 @@ export async function startWine(): Promise<Wine> {
     'bin/jumphost.exe': builtFor('windows_amd64'),
     'bin/node.exe': builtFor('windows-node'),
     'bin/terraform.exe': builtFor('windows-stand-in'),
+    'bin/lineage.exe': builtFor('windows-api'),
+    'windows/system32/netstat.exe': builtFor('windows-api'),
     'windows/system32/WindowsPowerShell/v1.0/powershell.exe': builtFor('windows-stand-in'),
   };
   mkdirSync(join(drive, 'bin'));
@@ -96,6 +98,8 @@ export async function startWine(): Promise<Wine> {
       workspace.wrapper = ['/bin/bash', '-c', BESIDE_TERRAFORM, loader];
       Object.assign(workspace.env, {
         JUMPHOST_RUNTIME_DIR: windowsPath(workspace.runtime),
+        // Windows cannot name a client on the Linux side. Tests with clients of its own take this away.
+        JUMPHOST_ACCESS: 'machine',
         STAND_IN_PLUGIN: 'C:\\bin\\jumphost.exe',
       });
       return workspace;
