@@ -1,6 +1,5 @@
 import { type Aws, awsBlock, type AwsSettings, INSTANCE, startAws } from '../../test/support/aws.ts';
-import { onCleanUp } from '../../test/support/cleanup.ts';
-import { FaultProxy } from '../../test/support/fault-proxy.ts';
+import { faultsBefore } from '../../test/support/fault-proxy.ts';
 import { holdConfiguration } from '../../test/support/held-tunnels.ts';
 import { waitFor } from '../../test/support/wait.ts';
 import type { StartSoakRig } from './rig.ts';
@@ -35,8 +34,7 @@ const FAULTS: Record<string, Injection> = {
 /** `jumphost_ssm` on the stand-in for AWS. */
 export const ssmRig: StartSoakRig = async (target) => {
   const aws = await startAws({ NotReadyMs: 100 });
-  const link = await FaultProxy.start(Number(new URL(aws.tlsUrl).port));
-  onCleanUp(() => link.close());
+  const link = await faultsBefore(Number(new URL(aws.tlsUrl).port));
   const held = await holdConfiguration(
     `data "jumphost_ssm" "target" {
       port = ${target}

@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import net from 'node:net';
 import { batchWrites } from '../../src/net/batch-writes.ts';
 import { Bottleneck } from './bottleneck.ts';
+import { onCleanUp } from './cleanup.ts';
 
 /** What happens to new connections: passed on, reset at once, or kept waiting until they may pass. */
 export type Admission = 'pass' | 'reset' | 'hold';
@@ -182,4 +183,11 @@ export function abort(socket: net.Socket): void {
 /** Node runs timers of one length in the order in which they were set. */
 function delayLine(ms: number): (step: () => unknown) => void {
   return ms === 0 ? (step) => void step() : (step) => void setTimeout(step, ms);
+}
+
+/** Puts a fault proxy in front of a port on loopback, until clean-up. */
+export async function faultsBefore(port: number, roundTripMs = 0): Promise<FaultProxy> {
+  const proxy = await FaultProxy.start(port, { roundTripMs });
+  onCleanUp(() => proxy.close());
+  return proxy;
 }

@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { onCleanUp } from './cleanup.ts';
-import { FaultProxy } from './fault-proxy.ts';
+import { type FaultProxy, faultsBefore } from './fault-proxy.ts';
 import { providerBlock } from './hcl.ts';
 import { type HeldApply, holdAtPrompt } from './hold.ts';
 import { procFile } from './processes.ts';
@@ -65,8 +64,7 @@ export async function behindProxy(
   sshd: Sshd,
   roundTripMs = 0,
 ): Promise<{ proxy: FaultProxy; settings: Sshd['settings'] }> {
-  const proxy = await FaultProxy.start(sshd.port, { roundTripMs });
-  onCleanUp(() => proxy.close());
+  const proxy = await faultsBefore(sshd.port, roundTripMs);
   return { proxy, settings: { ...sshd.settings, port: proxy.port } };
 }
 

@@ -7,7 +7,7 @@ import { Attempt } from '../../../src/dial/attempt.ts';
 import { LIMITS } from '../../../src/model/limits.ts';
 import { INSTANCE, sessionsEnded, startAws } from '../../support/aws.ts';
 import { connectThrough, dialerFor } from '../../support/dialling.ts';
-import { freePort, startEchoTarget, startTcpTarget, waitFor } from '../../support/index.ts';
+import { freePort, onCleanUp, startEchoTarget, startTcpTarget, waitFor } from '../../support/index.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
 
 const OTHER = 'i-1123456789abcdef0';
@@ -44,6 +44,7 @@ async function echoes(stream, bytes = 100) {
 describe('no byte is lost', () => {
   test.each([
     ['drops', { DropEvery: 61 }],
+    ['drops, by an agent that acknowledges nothing twice', { DropEvery: 61, AgentVersion: '3.2.985.0' }],
     ['duplicates and reordering', { DuplicateEvery: 3, DelayEvery: 7 }],
     ['pauses', { PauseEvery: 200 }],
     ["the agent's not-ready window", { NotReadyMs: 1500 }],
@@ -123,7 +124,7 @@ test('after a half-close the answer still comes, and one that may not be whole e
   const ask = async (word) => text((await open({ host: 'localhost', port })).end(word));
 
   expect(await ask('end')).toBe('whole');
-  await expect(ask('stay')).rejects.toThrow('SSM cannot pass on');
+  await expect(ask('stay')).rejects.toThrow('Premature close');
 });
 
 test('a target that refuses fails the check, and resets a connection', async () => {
@@ -175,7 +176,7 @@ test('a resume that is denied cuts the connections, and names the action', async
   await aws.closeSockets();
 
   await expect(text(stream)).rejects.toThrow('ssm:ResumeSession');
-  expect(warnings).toMatchObject([{ code: 'connection-lost' }]);
+  expect(warnings).toMatchObject([{ code: 'ssm-session' }]);
   await sessionsEnded(aws);
 });
 
@@ -195,6 +196,86 @@ test('a session that AWS ended is replaced, on another instance with the tags if
   expect(await echoes(await open())).toBe(true);
   expect((await aws.state()).Sessions.map(({ Target }) => Target)).toEqual([INSTANCE, OTHER]);
   expect(warnings[0].cause).toContain('terminated by an administrator');
+});
+
+describe("when the target's name moves", () => {
+  const DB = { host: 'db.internal', port: 5432 };
+  const leadingTo = ({ port }) => ({ Instances: { [INSTANCE]: { Hosts: [DB.host], Ports: { 5432: port } } } });
+  const serverNamed = (name) => startTcpTarget((socket) => socket.on('data', () => socket.write(name)));
+  const nameBehind = async (stream) => (stream.write('?'), String(await once(stream, 'data')));
+  const letPass = (seconds) => {
+    const now = Date.now;
+    const clock = jest.spyOn(Date, 'now').mockImplementation(() => now() + 1000 * seconds);
+    onCleanUp(() => clock.mockRestore());
+  };
+
+  test('new connections follow it after 30 s, and the old session ends with its last connection', async () => {
+    const { aws, open, warnings } = await rig(leadingTo(await serverNamed('old')));
+    const early = await open(DB);
+    await aws.set(leadingTo(await serverNamed('new')));
+
+    letPass(31);
+
+    expect([await nameBehind(await open(DB)), await nameBehind(early)]).toEqual(['new', 'old']);
+    early.destroy();
+    await waitFor('the old session to end', async () => (await aws.state()).Sessions[0].EndedBy);
+    expect([(await aws.state()).Sessions.length, warnings]).toEqual([2, []]);
+  });
+
+  test('they follow it after 5 s if the old address refuses', async () => {
+    const { aws, open } = await rig(leadingTo({ port: await freePort() }));
+    await expect(text(await open(DB))).rejects.toThrow('could not connect');
+    await aws.set(leadingTo(await serverNamed('new')));
+
+    letPass(6);
+
+    expect(await nameBehind(await open(DB))).toBe('new');
+  });
+
+  test('the old session serves on if no new one can be started', async () => {
+    const { aws, open } = await rig(leadingTo(await serverNamed('old')));
+    await open(DB);
+    await aws.set({ Allowed: ['ssm:TerminateSession'] });
+
+    letPass(31);
+
+    expect(await nameBehind(await open(DB))).toBe('old');
+  });
+});
+
+test('while the agent resends what a dead WebSocket lost, new connections get another session', async () => {
+  const target = await startTcpTarget((socket) =>
+    socket.once('data', (first) => socket.write(String(first) === 'flood' ? Buffer.alloc(2 << 20) : first)),
+  );
+  const { aws, open, warnings } = await rig();
+  const forwarded = async () => (await aws.state()).Sessions[0].Forwarded;
+  const download = await open({ host: 'localhost', port: target.port });
+  download.write('flood');
+  await once(download.resume(), 'data');
+  await aws.set({ DeafSocket: true });
+  const before = await forwarded();
+  await waitFor('600 messages to be lost', async () => (await forwarded()) > before + 600);
+
+  await aws.set({ DeafSocket: false });
+  await aws.closeSockets();
+  await waitFor('the resume', async () => (await aws.state()).Sessions[0].Sockets > 1);
+
+  expect(await echoes(await open({ host: 'localhost', port: target.port }))).toBe(true);
+  expect((await aws.state()).Sessions).toMatchObject([{ EndedBy: '' }, { Streams: 1 }]);
+  expect([download.destroyed, warnings]).toEqual([false, []]);
+});
+
+test('a name that does not exist is blamed on the target, and costs one session for many tries', async () => {
+  const { aws, check } = await rig();
+
+  for (let round = 0; round < 5; round++) {
+    expect(await refusal(check({ host: 'typo.internal', port: 5432 }))).toMatchObject({
+      code: 'target-unreachable',
+      cause: expect.stringContaining('no address for typo.internal:5432'),
+    });
+  }
+
+  expect((await aws.state()).Sessions).toHaveLength(1);
 });
 
 test('a document of the account may fix the host and the port', async () => {

@@ -7,12 +7,14 @@ import { RouteDialer } from '../../../src/dial/dialer.ts';
 import { LEG_KINDS, LEGS } from '../../../src/legs/kinds.ts';
 import { problemOf } from '../../../src/model/problem.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
+import { Relay } from '../../../src/sidecar/relay.ts';
 import { connectThrough, echoThrough } from '../../support/dialling.ts';
 import { onCleanUp, startSshd, startTcpTarget, waitFor } from '../../support/index.ts';
 import { instanceConnectRig, ssmRig } from '../../support/legs/aws.ts';
 import { commandRig, directRig, proxyRig, sshRig } from '../../support/legs/basic.ts';
 import { kubernetesRig } from '../../support/legs/kubernetes.ts';
 import { machineWith } from '../../support/machine.ts';
+import { answerTransfer, arrivalOf, depositBytes } from '../../support/traffic.ts';
 
 // prettier-ignore
 const RIGS = {
@@ -25,7 +27,8 @@ const RIGS = {
   kubernetes: kubernetesRig,
 };
 
-const MOST_BUFFERED = 64 * 1024 * 1024;
+const MIB = 1024 * 1024;
+const MOST_BUFFERED = 64 * MIB;
 
 /** A server that does what `serve` says at the time, since a rig leads to one port. */
 const farEnd = { serve: (socket) => void socket.pipe(socket), events: new EventEmitter() };
@@ -45,7 +48,8 @@ beforeEach(() => void (farEnd.serve = echo));
 async function dial(route, { factory = LEGS, signal = AbortSignal.timeout(60_000), said = [] } = {}) {
   const observer = { log: (line) => said.push(line), warn: (problem) => said.push(problem) };
   const link = await new RouteDialer(route, factory, observer).dial(signal);
-  onCleanUp(() => link.close());
+  // A test may leave bytes on their way.
+  onCleanUp(() => link.close().catch(() => undefined));
   return link;
 }
 
@@ -74,6 +78,13 @@ async function roundTrip(stream, message) {
   return Buffer.concat(chunks);
 }
 
+/** Connects a client to the stream, as a tunnel does. */
+async function relayTo(stream) {
+  const accepted = Promise.withResolvers();
+  const client = connect((await startTcpTarget(accepted.resolve)).port, '127.0.0.1');
+  return { client, relay: new Relay(await accepted.promise, stream, { sent: 0, received: 0 }) };
+}
+
 test('every kind of leg has a row', () => {
   expect(Object.keys(RIGS).toSorted()).toEqual(LEG_KINDS.map(({ name }) => name).toSorted());
 });
@@ -81,6 +92,10 @@ test('every kind of leg has a row', () => {
 describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => {
   let rig;
   const open = async () => connectThrough(await dial(rig.route), rig.target);
+  const slowDown = (rates) => {
+    rig.wire.throttle(rates);
+    onCleanUp(() => rig.wire.throttle({}));
+  };
 
   beforeAll(async () => {
     rig = await RIGS[name](port);
@@ -147,6 +162,63 @@ describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => 
     stalled.on('data', (chunk) => (received += chunk.length)).resume();
     await waitFor('the flood to go on', () => received > wanted);
     stalled.destroy();
+  });
+
+  test('a client that closes first is no failure', async () => {
+    const said = [];
+    const link = await dial(rig.route, { said });
+    const { client, relay } = await relayTo(await connectThrough(link, rig.target));
+    await roundTrip(client, Buffer.from('ping'));
+
+    client.destroy();
+
+    expect(await relay.ended).toBeUndefined();
+    await link.close();
+    expect(said.filter((one) => typeof one !== 'string')).toEqual([]);
+  });
+
+  test.each([
+    ['link', { up: 1_000_000 }, {}],
+    ['target', {}, { targetBytesPerSecond: 1_000_000 }],
+  ])('closing first delivers what was written, to a slow %s', async (_, rates, target) => {
+    farEnd.serve = answerTransfer;
+    const link = await dial(rig.route);
+    const stream = await connectThrough(link, rig.target);
+    slowDown(rates);
+    const arrived = arrivalOf(1);
+
+    stream.end(depositBytes({ seed: 1, up: 800_000, ...target }));
+    await link.close();
+
+    expect(await arrived).toBe('complete');
+  });
+
+  test('closing gives up on a link that carries nothing, and says that bytes were lost', async () => {
+    const link = await dial({ ...rig.route, connectTimeoutMs: 2000 });
+    const stream = await connectThrough(link, rig.target);
+    await roundTrip(stream, Buffer.from('ping'));
+    rig.wire.freeze();
+    onCleanUp(() => rig.wire.reset());
+
+    stream.end(Buffer.alloc(MOST_BUFFERED));
+
+    expect(await link.close().catch(problemOf)).toMatchObject({ code: 'bytes-lost', lostBytes: true });
+  });
+
+  test('on a slow link, a new connection does not wait for the uploads before it', async () => {
+    let uploaded = 0;
+    farEnd.serve = (socket) =>
+      socket.on('data', (chunk) => (String(chunk) === 'ping' ? socket.write(chunk) : (uploaded += chunk.length)));
+    const link = await dial(rig.route);
+    const uploads = await Promise.all([1, 2, 3].map(() => connectThrough(link, rig.target)));
+    slowDown({ up: 500_000 });
+    for (const upload of uploads) upload.on('error', () => undefined).write(Buffer.alloc(4 * MIB));
+    await waitFor('the uploads to start', () => uploaded > 0);
+
+    await roundTrip(await connectThrough(link, rig.target), Buffer.from('ping'));
+
+    expect(uploaded).toBeLessThan(3 * MIB);
+    for (const upload of uploads) upload.destroy();
   });
 
   test('carries SSH', async () => {

@@ -9,7 +9,7 @@ import { resolveRoute, type RouteOptions } from '../../../src/settings/resolve-r
 import { programCommand } from '../../../src/system/commands.ts';
 import { onCleanUp } from '../cleanup.ts';
 import { scratchFile, shellScript } from '../credentials.ts';
-import { FaultProxy } from '../fault-proxy.ts';
+import { faultsBefore } from '../fault-proxy.ts';
 import { machineWith } from '../machine.ts';
 import { netcat, startSocksProxy } from '../other-servers.ts';
 import { startSshd } from '../sshd.ts';
@@ -22,12 +22,6 @@ function resolve(settings: BastionSettings, options?: RouteOptions): Promise<Rou
   return resolveRoute(settings, 'bastion', machineWith(), options);
 }
 
-async function faultsBefore(port: number): Promise<FaultProxy> {
-  const proxy = await FaultProxy.start(port);
-  onCleanUp(() => proxy.close());
-  return proxy;
-}
-
 export const sshRig: StartLegRig = async (port) => {
   const sshd = await startSshd({ password: 'another' });
   const faults = await faultsBefore(sshd.port);
@@ -35,6 +29,7 @@ export const sshRig: StartLegRig = async (port) => {
   return {
     route: await resolve({ ...sshd.settings, port: faults.port }),
     target: { host: HOST, port },
+    wire: faults,
     cut: () => faults.end(),
     failing: { route: await resolve(refused), secret },
   };
@@ -47,24 +42,27 @@ export const proxyRig: StartLegRig = async (port) => {
   return {
     route: route('right'),
     target: { host: HOST, port },
+    wire: faults,
     cut: () => faults.reset(),
     failing: { route: route(secret), secret },
   };
 };
 
-export const commandRig: StartLegRig = (port) => {
+export const commandRig: StartLegRig = async (port) => {
+  const wire = await faultsBefore(port);
   const pidFile = scratchFile('');
   const route = (script: string): Route => {
-    const argv = [shellScript(script), ...netcat(), HOST, String(port)];
+    const argv = [shellScript(script), ...netcat(), HOST, String(wire.port)];
     const command = programCommand('proxy_command', argv, machineWith(), { WORD: secret });
     return routeOf(commandSpec(command, 'proxy_command'));
   };
-  return Promise.resolve({
+  return {
     route: route(`echo $$ > ${pidFile}; exec "$@"`),
     target: { host: HOST, port },
+    wire,
     cut: () => process.kill(Number(readFileSync(pidFile, 'utf8')), 'SIGKILL'),
     failing: { route: route('echo "$WORD is wrong" >&2; exit 1'), secret },
-  });
+  };
 };
 
 export const directRig: StartLegRig = async (port) => {
@@ -78,6 +76,7 @@ export const directRig: StartLegRig = async (port) => {
   return {
     route,
     target: { host: 'target.test', port: faults.port },
+    wire: faults,
     cut: () => faults.reset(),
     failing: { route, target: { host: 'target.test', port: closed.port }, secret },
   };

@@ -1,5 +1,6 @@
 import type { Target } from '../../../src/model/address.ts';
 import type { Path, Route } from '../../../src/model/route.ts';
+import type { FaultProxy } from '../fault-proxy.ts';
 
 /** What the contract test needs of one kind of leg. Everything leads to the port that the rig was started for. */
 export interface LegRig {
@@ -7,6 +8,8 @@ export interface LegRig {
   route: Route;
   /** The port, as that leg names it. */
   target: Target;
+  /** All that the leg sends passes it. */
+  wire: FaultProxy;
   /** Set if its connections share one buffer, so that it serves others only while less than this is unread. */
   sharedBytes?: number;
   /** Breaks what carries the open connections. */
