@@ -54,7 +54,8 @@ class Flow {
       this.isHeldBack = true;
       from.pause();
     });
-    to.on('drain', resume).on('close', resume);
+    // A stream that has been ended emits `finish` in place of `drain`.
+    to.on('drain', resume).on('finish', resume).on('close', resume);
     if (from.readableEnded) to.end();
     else from.on('end', () => to.end());
     resume();

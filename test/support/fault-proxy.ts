@@ -101,6 +101,12 @@ export class FaultProxy extends EventEmitter {
     for (const pair of this.#pairs) pair.frozen = true;
   }
 
+  /** As `freeze`, and their clients' buffers fill up, since nothing is read any more. */
+  stall(): void {
+    this.freeze();
+    for (const { client } of this.#pairs) client.pause();
+  }
+
   /** Lets the server know of frozen connections at last. */
   releaseFrozen(): void {
     for (const { client, server, frozen } of this.#pairs) if (frozen) [client, server].forEach(abort);

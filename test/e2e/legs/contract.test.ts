@@ -177,6 +177,16 @@ describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => 
     expect(said.filter((one) => typeof one !== 'string')).toEqual([]);
   });
 
+  test('a client that writes and leaves is no failure', async () => {
+    farEnd.serve = answerTransfer;
+    const { client, relay } = await relayTo(await open());
+    const arrived = arrivalOf(2);
+
+    client.end(depositBytes({ seed: 2, up: 300_000 }), () => client.destroy());
+
+    expect([await arrived, await relay.ended]).toEqual(['complete', undefined]);
+  });
+
   test.each([
     ['link', { up: 1_000_000 }, {}],
     ['target', {}, { targetBytesPerSecond: 1_000_000 }],
@@ -197,7 +207,7 @@ describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => 
     const link = await dial({ ...rig.route, connectTimeoutMs: 2000 });
     const stream = await connectThrough(link, rig.target);
     await roundTrip(stream, Buffer.from('ping'));
-    rig.wire.freeze();
+    rig.wire.stall();
     onCleanUp(() => rig.wire.reset());
 
     stream.end(Buffer.alloc(MOST_BUFFERED));
