@@ -51,7 +51,6 @@ function joined(links: readonly Link[], top: Link): PathLink {
   const cause = 'The connection was closed from this side.';
   return {
     name: top.name,
-    proofs: links.flatMap(({ proofs }) => proofs ?? []),
     connect: (target, attempt) => top.connect(target, attempt),
     prepare: top.prepare?.bind(top),
     check: top.check?.bind(top),

@@ -70,7 +70,6 @@ export function withDelivery(link: Link, patienceMs: number): Link {
   let closed: Promise<void> | undefined;
   return {
     name: link.name,
-    proofs: link.proofs,
     farEnd: link.farEnd,
     lost: link.lost,
     prepare: link.prepare?.bind(link),

@@ -94,11 +94,6 @@ export class LinkKeeper {
     }
   }
 
-  /** Calls `watcher` with every new link, before anything is sent over it. */
-  onLink(watcher: (link: PathLink) => void): void {
-    this.#linkWatchers.add(watcher);
-  }
-
   /** Waits for a link that someone else asks for. */
   async nextLink(signal: AbortSignal): Promise<PathLink> {
     if (this.#state.name === 'connected') return this.#state.link;

@@ -42,11 +42,6 @@ export interface FarEnd {
 export interface Link {
   /** Names its far end in messages. */
   readonly name: string;
-  /**
-   * What the far end proved itself to be, such as the host key that it presented; for a path, one entry for
-   * each leg that has a proof.
-   */
-  readonly proofs?: readonly string[];
   /** May be called many times. A failure that is the target's has `tunnelSetting: 'target'`. */
   connect(target: Target, attempt: Attempt): Promise<Stream>;
   /** For a link that is let in to each target separately: gets that far, and leaves the target itself alone. */
@@ -70,5 +65,4 @@ export interface Link {
 /** The link of a whole path, which can always tell when it is lost, and has then closed itself. */
 export interface PathLink extends Link {
   readonly lost: Promise<Problem>;
-  readonly proofs: readonly string[];
 }

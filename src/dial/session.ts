@@ -50,10 +50,6 @@ export class Session {
     return this.#keeper.currentLink;
   }
 
-  onLink(watcher: (link: PathLink) => void): void {
-    this.#keeper.onLink(watcher);
-  }
-
   /** A sentence for someone who watches. Undefined while nobody waits. */
   get waitingFor(): string | undefined {
     const { link } = this;

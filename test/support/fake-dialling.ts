@@ -22,7 +22,6 @@ export function fakeLink(name = 'bastion', connect?: Link['connect']): FakeLink 
   const lost = new Promise<Problem>((resolve) => (lose = () => resolve(LOST)));
   const link: FakeLink = {
     name,
-    proofs: [],
     lost,
     lose,
     closed: false,

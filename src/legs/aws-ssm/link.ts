@@ -38,7 +38,6 @@ function vacancyIn(sessions: readonly SsmSession[]): Vacancy | undefined {
 /** Starts a session for each target when it is first needed, and again after it has ended. */
 export class SsmLink implements Link {
   readonly name: string;
-  readonly proofs: readonly string[];
   readonly farEnd: FarEnd;
   readonly #spec: SsmSpec;
   readonly #context: LegContext;
@@ -52,7 +51,6 @@ export class SsmLink implements Link {
 
   constructor(spec: SsmSpec, context: LegContext, account: Account, instanceId: string) {
     this.name = context.hop;
-    this.proofs = [instanceId];
     this.farEnd = account.farEnd(instanceId);
     this.#spec = spec;
     this.#context = context;

@@ -7,7 +7,7 @@ import { type Algorithms, chooseAlgorithms } from './algorithms.ts';
 import { Ended } from './client.ts';
 import { hopAt } from './far-end.ts';
 import { Handshake } from './handshake.ts';
-import { describeKey, fingerprintOf, keyTypeOf, type PublicKey } from './keys/public-key.ts';
+import { describeKey, keyTypeOf, type PublicKey } from './keys/public-key.ts';
 import { sshLink } from './link.ts';
 import { Identities } from './login/identities.ts';
 import { Keyring } from './login/keyring.ts';
@@ -78,7 +78,7 @@ export class SshLeg implements Leg {
       throw error;
     }
     const lost = connection.ended.then((ending) => this.#lostProblem(ending, handshake, stream));
-    return sshLink({ connection, stream, name: this.#name, hostKeyFingerprint: fingerprintOf(key), lost });
+    return sshLink({ connection, stream, name: this.#name, lost });
   }
 
   async #findTrustedKey(

@@ -10,17 +10,15 @@ export interface LoggedIn {
   /** What the connection runs on. */
   readonly stream: Stream;
   readonly name: string;
-  readonly hostKeyFingerprint: string;
   readonly lost: Promise<Problem>;
 }
 
-export function sshLink({ connection, stream, name, hostKeyFingerprint, lost }: LoggedIn): Link {
+export function sshLink({ connection, stream, name, lost }: LoggedIn): Link {
   const { client, channels } = connection;
   let hasEnded = false;
   void connection.ended.then(() => (hasEnded = true));
   return {
     name,
-    proofs: [hostKeyFingerprint],
     connect: (target, attempt) => openChannel(channels, target, name, attempt),
     listen: (address, accept, signal) => listenOnServer(connection, address, name, accept, signal),
     lost,

@@ -101,6 +101,5 @@ test('a fallback may be an alias, and a hop before the bastions sees one login',
   });
 
   expect(link.name).toContain(`:${second.port} (2 of 2)`);
-  expect(link.proofs).toHaveLength(2);
   expect([jump.logins(), second.logins()]).toEqual([1, 1]);
 });
