@@ -1,14 +1,15 @@
+import type { HostKeys } from '../model/host-keys.ts';
 import type { Lease, Owner } from '../model/lease.ts';
 import type { BlockEvent } from '../model/ports/lease-state.ts';
 import type { ClaimTerms } from '../model/ports/rule.ts';
 import type { ClaimRefusal } from '../model/ports/wording.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
-import type { Trial, TrialTarget } from '../model/trial.ts';
+import type { Trial, TrialTerms } from '../model/trial.ts';
 import type { ListenAddress, Traffic, TunnelSpec } from '../model/tunnel.ts';
 
 /** Raise it with any change to these messages, or to the ledger. */
-export const PROTOCOL_VERSION = 4;
+export const PROTOCOL_VERSION = 5;
 
 export interface Readiness {
   readonly timeoutMs: number;
@@ -36,6 +37,8 @@ export interface Opened {
   readonly missed?: { readonly port: number; readonly heldBy?: string };
   /** Why the tunnel is not usable, if its readiness was not required. */
   readonly unready?: Problem;
+  /** Those that the hops showed, if the tunnel was asked to be ready and is. */
+  readonly hostKeys?: HostKeys;
 }
 
 export type OpenResult = Opened | ClaimRefusal;
@@ -88,7 +91,7 @@ export interface Operations {
   /** The ledger's entries, for when the disk has no room for them. */
   ledger: { request: Record<string, never>; result: { entries: [string, unknown][] } };
   /** Logs in once, and tries each target once. Null in the sidecar that has no route. */
-  trial: { request: { owner: Owner; targets: readonly TrialTarget[] }; result: Trial | null };
+  trial: { request: TrialTerms & { owner: Owner }; result: Trial | null };
   /** Keeps a warning for the run's next call, from a call whose own warnings Terraform drops. */
   queueWarning: { request: { owner: Owner; problem: Problem }; result: null };
   /** Whether this plugin is the run's first to come with the topic. */

@@ -1,7 +1,7 @@
 import type { Owner } from '../model/lease.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
-import { TARGET_TRIAL_MS, type Trial, type TrialTarget } from '../model/trial.ts';
+import { TARGET_TRIAL_MS, type Trial, type TrialTerms } from '../model/trial.ts';
 import { attach } from './attach.ts';
 import { ask } from './sidecars.ts';
 
@@ -16,17 +16,15 @@ export async function isFirstOfRun(
   return (await ask(sidecar, 'once', { owner, topic, pluginPid: process.pid }, { signal })) ?? true;
 }
 
-/** Undefined if the run has tried this route already, so that nobody is asked for a second code. */
 export async function tryRoute(
   route: Route,
   owner: Owner,
-  targets: readonly TrialTarget[],
+  terms: TrialTerms,
   signal: AbortSignal,
 ): Promise<Trial | undefined> {
-  if (!(await isFirstOfRun(route, owner, 'trial', signal))) return undefined;
   const sidecar = await attach(route, owner, { signal });
-  const workMs = 2 * route.connectTimeoutMs + TARGET_TRIAL_MS;
-  return (await ask(sidecar, 'trial', { owner, targets }, { signal, workMs })) ?? undefined;
+  const workMs = 2 * terms.timeoutMs + TARGET_TRIAL_MS;
+  return (await ask(sidecar, 'trial', { ...terms, owner }, { signal, workMs })) ?? undefined;
 }
 
 /** Leaves a warning with a sidecar, for the run's next call that can show it. */

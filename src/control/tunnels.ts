@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { HostKeys } from '../model/host-keys.ts';
 import { isCommand, type Owner } from '../model/lease.ts';
 import type { Table } from '../model/ports/table.ts';
 import { type ClaimRefusal, firstChoiceTaken, portHeld } from '../model/ports/wording.ts';
@@ -54,14 +55,15 @@ async function openInSidecar(
 export async function openTunnel(
   route: Route | null,
   request: OpenRequest,
-  options: AskOptions & { readonly portWaitMs: number },
+  options: AskOptions & { readonly portWaitMs: number; readonly sawKeys?: (keys: HostKeys) => void },
 ): Promise<number> {
   const { lease, spec, place } = request;
   const deadline = performance.now() + options.portWaitMs;
   for (;;) {
     const result = await openInSidecar(route, request, options);
     if ('port' in result) {
-      const { port, missed, unready } = result;
+      const { port, missed, unready, hostKeys } = result;
+      if (hostKeys) options.sawKeys?.(hostKeys);
       // Nothing keeps a command's address for a later run.
       if (missed && !isCommand(lease)) {
         const heldBy = missed.heldBy ?? (await describePortHolder(missed.port));

@@ -1,3 +1,4 @@
+import type { KeyWitness } from '../model/host-keys.ts';
 import type { Problem } from '../model/problem.ts';
 import {
   describeFirstHop,
@@ -18,6 +19,7 @@ import type { PathLink } from './link.ts';
 import { localLink } from './local.ts';
 
 export interface DialObserver extends RouteObserver {
+  readonly keyWitness?: KeyWitness;
   readonly onProgress?: (progress: Progress) => void;
   /** Gets what a server says to the user, such as a link to approve the login. */
   readonly onWords?: (hop: string, words: string) => void;
@@ -118,6 +120,7 @@ export class RouteDialer implements Dialer {
       hop,
       route: this.#route,
       secrets: this.#secrets,
+      keyWitness: observer.keyWitness,
       log: (message) => observer.log(message),
       warn: (problem) => observer.warn(problem),
       shared<Value>(key: object, make: () => Value): Value {

@@ -1,3 +1,4 @@
+import type { KeyWitness } from '../model/host-keys.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route, RouteObserver } from '../model/route.ts';
 import type { Attempt, Progress } from './attempt.ts';
@@ -31,6 +32,8 @@ export interface LegContext extends RouteObserver {
   readonly hop: string;
   /** Those of the whole route, to be kept out of what programs and servers are quoted as saying. */
   readonly secrets: readonly string[];
+  /** Absent outside a sidecar. */
+  readonly keyWitness?: KeyWitness;
   /** One value for all legs of the route, made by the first that asks with this key. */
   shared<Value>(key: object, make: () => Value): Value;
   /** For a leg that holds a route of its own. */

@@ -1,4 +1,4 @@
-export const HOST_KEY_POLICIES = ['accept-new', 'strict', 'insecure'] as const;
+export const HOST_KEY_POLICIES = ['remember', 'accept-new', 'strict', 'insecure'] as const;
 export type HostKeyPolicy = (typeof HOST_KEY_POLICIES)[number];
 
 /** One hop as the user wrote it. Null and absent both mean "not set". */

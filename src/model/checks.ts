@@ -79,7 +79,7 @@ export function checkPort(port: number): string | undefined {
 
 export function checkHostKeyPolicy(text: string): string | undefined {
   if (text === '' || HOST_KEY_POLICIES.some((policy) => policy === text)) return undefined;
-  return 'The policy must be "accept-new", "strict" or "insecure".';
+  return 'The policy must be "remember", "accept-new", "strict" or "insecure".';
 }
 
 export function checkProxyUrl(text: string): string | undefined {

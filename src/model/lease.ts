@@ -1,4 +1,5 @@
 import type { Access } from './bastion-settings.ts';
+import type { KeyMemory } from './host-keys.ts';
 import type { LeaseState } from './ports/lease-state.ts';
 
 /** The process of a run: Terraform, or a `jumphost` command. With its start time, a PID is never reused. */
@@ -55,6 +56,7 @@ export interface Lease {
   readonly predecessors?: readonly string[];
   /** A reservation for which no connection should wait. */
   readonly routeNeverArrives?: boolean;
+  readonly keyMemory?: KeyMemory;
 }
 
 export function isCommand({ form }: Pick<Lease, 'form'>): boolean {

@@ -71,6 +71,7 @@ export const TITLES = {
   'callers-unknown': 'Cannot tell who connects to a port',
   'leads-nowhere': 'The port leads nowhere',
 
+  'bastion-changed': 'The saved plan is for another bastion',
   'may-not-resume': 'A saved plan may not reopen this tunnel',
   'plan-unreadable': 'Cannot read the saved plan',
   'command-unreadable': 'Cannot tell what Terraform was asked to do',

@@ -54,6 +54,8 @@ export interface Command {
   readonly cwd: string;
   /** Names it in errors, such as `proxy_command (aws)`. Arguments may hold secrets, so it has none. */
   readonly label: string;
+  /** An askpass program that puts its question to the person at a command's terminal. */
+  readonly isTerminal?: boolean;
 }
 
 /** Where those who dial a route report to. */

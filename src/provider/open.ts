@@ -2,6 +2,7 @@
 import type { OpenRequest } from '../control/messages.ts';
 import { openTunnel, PortRefused } from '../control/tunnels.ts';
 import { routeForTunnel } from '../legs/direct/spec.ts';
+import type { HostKeys, KeyMemory } from '../model/host-keys.ts';
 import type { Lease } from '../model/lease.ts';
 import type { LeaseState } from '../model/ports/lease-state.ts';
 import { DEFAULT_CONNECT_TIMEOUT_MS, type Route } from '../model/route.ts';
@@ -11,17 +12,23 @@ import { ownStartTime } from '../system/clock.ts';
 import { catchUp } from './catch-up.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf, type DiagnosticScope, ScopedError } from './diagnostics.ts';
+import { SHORT_WAIT_MS, withPlannedKeys } from './host-keys.ts';
 import { type DescribedTunnel, keyOf, portSeedOf, settingsDigestOf } from './keys.ts';
 import { placeOf } from './kinds/place.ts';
 import type { PlannedTunnel } from './resume/private-data.ts';
 
-/** A bastion that is gone, or not there yet, holds up a plan no longer than this. */
-const SHORT_WAIT_MS = 5000;
-
 /** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */
 export type Until = 'usable' | 'tried' | 'listening';
 
-export interface BlockTunnel extends DescribedTunnel, Pick<Lease, 'blockId' | 'predecessors'> {}
+export interface BlockTunnel extends DescribedTunnel, Pick<Lease, 'blockId' | 'predecessors'> {
+  readonly keyMemory?: Omit<Partial<KeyMemory>, 'keepsNewKeys'>;
+}
+
+export interface OpenedTunnel {
+  readonly port: number;
+  /** Absent unless the tunnel has logged in. */
+  readonly seenKeys?: HostKeys;
+}
 
 export interface ConfiguredTunnel
   extends BlockTunnel, Pick<Lease, 'form'>, Pick<OpenRequest, 'mayMove' | 'plannedAs' | 'avoid'> {
@@ -72,6 +79,10 @@ function readinessOf(
   };
 }
 
+function keyMemoryOf({ keyMemory, form }: Opening): KeyMemory {
+  return { ...keyMemory, keys: keyMemory?.keys ?? {}, keepsNewKeys: form === 'resource' || form === 'planned' };
+}
+
 async function leaseFor(context: ProviderContext, opening: Opening, signal: AbortSignal): Promise<Lease> {
   const { request, bastion, name, blockId, form, state, portSource, predecessors, routeNeverArrives } =
     opening;
@@ -96,7 +107,7 @@ async function openInScope(
   opening: Opening,
   call: Call,
   scope: DiagnosticScope,
-): Promise<number> {
+): Promise<OpenedTunnel> {
   const { request, bastion, mayMove, plannedAs, suppliesSecrets, avoid = [] } = opening;
   const { signal } = call;
   const [resolved] = await Promise.all([bastion && context.route(bastion, signal), context.owner()]);
@@ -104,10 +115,11 @@ async function openInScope(
   if (opening.until !== 'listening') await catchUp(context, call);
   const port = request.listenPort;
   // Without a login there is no way to reserve a port on the bastion.
-  if (request.listensOnBastion && !route && port !== null) return port;
+  if (request.listensOnBastion && !route && port !== null) return { port };
 
   const place = placeOf(request, route);
-  const lease = await leaseFor(context, opening, signal);
+  const keyMemory = route ? await withPlannedKeys(context, keyMemoryOf(opening), route) : undefined;
+  const lease = { ...(await leaseFor(context, opening, signal)), keyMemory };
   const { recordedPorts } = context;
   if (lease.state === 'recorded' && port !== null && !place.bastion && bastion)
     recordedPorts.see(port, lease.key);
@@ -116,16 +128,19 @@ async function openInScope(
     avoid: [...avoid, ...recordedPorts.avoidedBy(lease.key)],
   };
   const readiness = route ? readinessOf(opening, route) : undefined;
+  let seenKeys: HostKeys | undefined;
   try {
-    return await openTunnel(
+    const opened = await openTunnel(
       route,
       { lease, spec: request.spec, place, readiness, mayMove, plannedAs, suppliesSecrets, ...choice },
       {
         signal,
         warn: (problem) => call.report(diagnosticOf('warning', problem, scope)),
         portWaitMs: opening.portWaitMs ?? route?.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS,
+        sawKeys: (keys) => (seenKeys = keys),
       },
     );
+    return { port: opened, seenKeys };
   } catch (error) {
     if (error instanceof PortRefused && error.rule === 'chosen-by-another-block' && port !== null)
       recordedPorts.contest(port);
@@ -133,7 +148,7 @@ async function openInScope(
   }
 }
 
-async function open(context: ProviderContext, opening: Opening, call: Call): Promise<number> {
+async function open(context: ProviderContext, opening: Opening, call: Call): Promise<OpenedTunnel> {
   const scope = {
     source: opening.bastion?.source ?? 'provider',
     targetAttribute: opening.request.targetAttribute,
@@ -145,12 +160,12 @@ async function open(context: ProviderContext, opening: Opening, call: Call): Pro
   }
 }
 
-/** As the configuration describes it. Returns the port that it listens on. */
+/** As the configuration describes it. */
 export function openConfigured(
   context: ProviderContext,
   tunnel: ConfiguredTunnel,
   call: Call,
-): Promise<number> {
+): Promise<OpenedTunnel> {
   const given = tunnel.keepsRecordedPort ? 'recorded' : 'configured';
   const portSource = tunnel.request.listenPort === null ? 'chosen' : given;
   return open(context, { ...tunnel, state: 'configured', portSource }, call);

@@ -44,14 +44,13 @@ export type TunnelDraft = Draft<TunnelAttributes>;
 export type TunnelValues = Known<TunnelAttributes>;
 
 /** The schema and validation that the three forms of a kind share. */
-export function tunnelBlock(kind: TunnelKind, extra: Attributes = {}): Block<TunnelAttributes> {
+export function tunnelBlock(kind: TunnelKind): Block<TunnelAttributes> {
   return {
     description: kind.description,
     attributes: {
       ...kind.attributes,
       ...COMMON_ATTRIBUTES,
       ...attributesOf(blocksFor(kind.lastLeg)),
-      ...extra,
     },
     validate(config, call) {
       kind.validate?.(config, call);

@@ -102,8 +102,9 @@ const HOP_ATTRIBUTES = {
     tidy: (policy) => policy.toLowerCase().replace('_', '-'),
     check: checks.checkHostKeyPolicy,
     description:
-      'For a host that is not known: `accept-new` (default) records its key and warns, and `strict` ' +
-      'refuses it. `insecure` checks nothing, not even a changed key.',
+      'For a host that is not known: `remember` (default) trusts it only if the next run can check its key, and ' +
+      'sends it no password. `accept-new` always trusts it, and `strict` never does. `insecure` checks nothing, ' +
+      'not even a changed key.',
   },
 } as const satisfies Attributes;
 

@@ -6,6 +6,7 @@ import {
   type SshSpec,
   type Trust,
 } from '../legs/ssh/spec.ts';
+import { automationVariable } from '../system/automation.ts';
 import { variable, type Machine } from '../system/machine.ts';
 import { ownKnownHostsFile, pathsOf, systemSshFiles, userSshFiles } from '../system/paths.ts';
 import type { HostConfig } from './ssh-config/host-config.ts';
@@ -76,7 +77,7 @@ function agentsOf(written: WrittenHop, config: HostConfig, machine: Machine): re
 function trustOf(written: WrittenHop, config: HostConfig, machine: Machine): Trust {
   const policyOfConfig = config.recordsNoHosts && !written.knownHostsFile ? 'strict' : config.hostKeyPolicy;
   return {
-    policy: written.policy ?? policyOfConfig ?? 'accept-new',
+    policy: written.policy ?? policyOfConfig ?? 'remember',
     pinned: written.hostKey,
     knownHostsFiles: written.knownHostsFile
       ? [{ origin: 'configured', path: written.knownHostsFile }]
@@ -92,6 +93,7 @@ function trustOf(written: WrittenHop, config: HostConfig, machine: Machine): Tru
     revocationFiles: config.revocationFiles ?? [],
     checkHostIp: config.checkHostIp,
     ownFile: ownKnownHostsFile(machine),
+    automation: automationVariable(machine),
     alias: config.hostKeyAlias,
   };
 }

@@ -50,7 +50,8 @@ export async function sshPaths(
   const pathTo = async (bastion: WrittenHop): Promise<Path> => {
     const chain = await followJumps([...via, bastion], hasOwnProxy, lookup);
     const hops = chain.map(({ written, config }) => resolveHop(written, config, keepaliveMs, machine));
-    const { port, username } = hops[0] as SshSpec;
+    const first = hops[0] as SshSpec;
+    const { port, username } = first;
     const beneath = carrier
       ? await carrier.block.resolve(blockIn(settings, carrier.block) ?? {}, {
           machine,
@@ -59,7 +60,7 @@ export async function sshPaths(
           sshHop: { port, username },
         })
       : proxyOf(settings, chain[0].config, machine);
-    return beneath ? [beneath, ...hops] : hops;
+    return beneath ? [beneath, ...(carrier ? hops.with(0, pickedByCloud(first)) : hops)] : hops;
   };
 
   // A list that is shared by a team may well name the first bastion again.
@@ -69,6 +70,11 @@ export async function sshPaths(
     paths.set(JSON.stringify(path), path);
   }
   return [...paths.values()];
+}
+
+/** The cloud's own login vouches for the machine, which may be another one at each run. */
+function pickedByCloud(hop: SshSpec): SshSpec {
+  return hop.trust.policy === 'remember' ? { ...hop, trust: { ...hop.trust, policy: 'accept-new' } } : hop;
 }
 
 function refuseRivalsOf({ block }: BlockKind, settings: BastionSettings): void {

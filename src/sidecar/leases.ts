@@ -2,13 +2,15 @@
 import type { BlockOfRun, OpenRequest, OpenResult, RequestOf } from '../control/messages.ts';
 import type { Session } from '../dial/session.ts';
 import { withConsequences } from '../model/consequences.ts';
-import { isSameOwner, type Owner } from '../model/lease.ts';
+import type { HostKeys } from '../model/host-keys.ts';
+import { isSameOwner, type Lease, type Owner } from '../model/lease.ts';
 import { isLeaving, isUnsettled } from '../model/ports/lease-state.ts';
 import type { Table } from '../model/ports/table.ts';
 import { callersNotFound } from '../model/ports/wording.ts';
 import { JumphostError, problemOf } from '../model/problem.ts';
 import { formatListenAddress, formatSpec } from '../model/tunnel.ts';
 import type { CallerFinder } from '../system/callers/finder.ts';
+import type { HostKeyWitness } from './host-keys.ts';
 import type { IdleWatch } from './idle.ts';
 import type { Log } from './log.ts';
 import { Claimant, type ClaimHost, type Grant } from './ports/claim.ts';
@@ -17,6 +19,7 @@ import type { Run, Runs } from './runs.ts';
 
 export interface LeasesHost extends ClaimHost {
   readonly session: Session | undefined;
+  readonly keyWitness: HostKeyWitness;
   readonly runs: Runs;
   readonly callers: CallerFinder;
   readonly reporter: Reporter;
@@ -115,9 +118,11 @@ export class Leases {
     signal: AbortSignal,
   ): Promise<OpenResult> {
     try {
-      if (readiness)
-        await tunnel?.behaviour.ready({ timeoutMs: readiness.timeoutMs, signal }, readiness.checkTarget);
-      return { port, missed };
+      if (!readiness || !tunnel) return { port, missed };
+      this.#checkHostKeys(lease);
+      await tunnel.behaviour.ready({ timeoutMs: readiness.timeoutMs, signal }, readiness.checkTarget);
+      this.#checkHostKeys(lease);
+      return { port, missed, hostKeys: this.#learnHostKeys(lease) };
     } catch (error) {
       const problem = problemOf(error);
       const isRefused = problem.code === 'remote-listen-refused';
@@ -131,6 +136,22 @@ export class Leases {
       this.#host.reporter.record(problem);
       return { port, missed, unready: withConsequences(problem, tunnel.place, tunnel.spec) };
     }
+  }
+
+  #checkHostKeys(lease: Lease): void {
+    if (!lease.keyMemory?.keepsNewKeys) this.#host.keyWitness.checkAlone(lease.keyMemory);
+    this.#host.keyWitness.checkRuns(() => [lease]);
+  }
+
+  /** A renewed hop may be a new machine once, and not at each redial. */
+  #learnHostKeys({ owner, blockId, keyMemory }: Lease): HostKeys {
+    const { keys } = this.#host.keyWitness;
+    if (keyMemory?.renewed) {
+      const learned = { ...keyMemory, keys: { ...keyMemory.keys, ...keys } };
+      const held = this.#ofBlock({ owner, blockId }).filter(({ lease }) => lease.keyMemory?.renewed);
+      this.#host.store.amend(held, (lease) => ({ ...lease, keyMemory: learned }));
+    }
+    return keys;
   }
 
   #dismissIfDone(owner: Owner): void {

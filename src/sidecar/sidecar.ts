@@ -13,6 +13,7 @@ import { VERSION } from '../model/version.ts';
 import type { CallerFinder } from '../system/callers/finder.ts';
 import type { ProcessIdentity } from '../system/processes/processes.ts';
 import { Capacity } from './capacity.ts';
+import { HostKeyWitness } from './host-keys.ts';
 import { IdleWatch } from './idle.ts';
 import { Keeper, type Legacy } from './keeper.ts';
 import { Leases } from './leases.ts';
@@ -54,6 +55,7 @@ export class Sidecar {
   readonly idleWatch: IdleWatch;
   readonly #surroundings: Surroundings;
   readonly #session: Session | undefined;
+  readonly #keyWitness: HostKeyWitness;
   readonly #lastingHead: Pick<LedgerHead, 'scope' | 'process' | 'route' | 'routeMark'>;
   #hasEnded = false;
 
@@ -68,7 +70,8 @@ export class Sidecar {
     const publish = (): void => store.publish();
     const checkIdle = (): void => idleWatch.check();
     const failed = (leases: Table, problem: Problem): void => reporter.failed(leases, problem);
-    const observer = { log, warn: (problem: Problem): void => reporter.queue(problem) };
+    const keyWitness = new HostKeyWitness(() => store.all.map(({ lease }) => lease));
+    const observer = { log, keyWitness, warn: (problem: Problem): void => reporter.queue(problem) };
     const session = route ? new Session(route, new RouteDialer(route, legs, observer), observer) : undefined;
     const waitMs = route?.connectTimeoutMs ?? ROUTE_WAIT_MS;
     const capacity = new Capacity();
@@ -78,7 +81,7 @@ export class Sidecar {
     const store: LeaseStore = new LeaseStore({ files, head, needsKeeper: () => keeper.renewSoon() });
     const reporter: Reporter = new Reporter({ ...files, runs, log, warningsChanged: publish });
     const bastion = session && { session, timeoutMs: waitMs };
-    const tunnels = new Tunnels({ store, bastion, capacity, log, failed, connectionEnded: checkIdle });
+    const tunnels = new Tunnels({ store, bastion, keyWitness, capacity, log, failed, connectionEnded: checkIdle });
     const dispatcher = new Dispatcher({
       store,
       tunnels,
@@ -107,6 +110,7 @@ export class Sidecar {
       ...parts,
       name: files.name,
       session,
+      keyWitness,
       callers,
       log,
       head,
@@ -114,6 +118,7 @@ export class Sidecar {
     });
 
     this.#session = session;
+    this.#keyWitness = keyWitness;
     this.runs = runs;
     this.keeper = keeper;
     this.store = store;
@@ -156,13 +161,13 @@ export class Sidecar {
     return run;
   }
 
-  async trial({ owner, targets }: RequestOf<'trial'>, signal: AbortSignal): Promise<ResultOf<'trial'>> {
-    const run = this.admit(owner);
+  async trial(request: RequestOf<'trial'>, signal: AbortSignal): Promise<ResultOf<'trial'>> {
+    const run = this.admit(request.owner);
     const session = this.#session;
-    if (!session || !this.route) return null;
+    if (!session) return null;
     if (run.plugins.size === 0) session.forgetFailure();
     run.opening++;
-    return runTrial({ session, timeoutMs: this.route.connectTimeoutMs }, targets, signal).finally(
+    return runTrial({ session, keyWitness: this.#keyWitness }, request, signal).finally(
       () => run.opening--,
     );
   }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { RequestOf } from '../control/messages.ts';
 import type { Session } from '../dial/session.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
 import { TARGET_TRIAL_MS, type Trial, type TrialTarget } from '../model/trial.ts';
+import type { HostKeyWitness } from './host-keys.ts';
 
 const POLL_MS = 50;
 
@@ -25,11 +27,13 @@ async function firstLogin(
 
 /** Logs in, which the run's tunnels then share, and tries each target. */
 export async function runTrial(
-  { session, timeoutMs }: { readonly session: Session; readonly timeoutMs: number },
-  targets: readonly TrialTarget[],
+  { session, keyWitness }: { readonly session: Session; readonly keyWitness: HostKeyWitness },
+  { targets, timeoutMs, keyMemory }: RequestOf<'trial'>,
   signal: AbortSignal,
 ): Promise<Trial> {
-  const login = await firstLogin(session, timeoutMs, signal);
+  const login =
+    (await keyWitness.during(keyMemory, () => firstLogin(session, timeoutMs, signal))) ??
+    (await failureOf(Promise.resolve().then(() => keyWitness.checkAlone(keyMemory))));
   if (login) return { login, targets: [] };
   const probe = async ({ leaveAlone, ...target }: TrialTarget): Promise<Problem | null> => {
     let problem = await failureOf(session.ready({ timeoutMs, signal }, target));
@@ -40,5 +44,5 @@ export async function runTrial(
     // What a route may reach, and what listens there, is often just what the apply changes.
     return problem ? { ...problem, transient: true } : null;
   };
-  return { targets: await Promise.all(targets.map(probe)) };
+  return { hostKeys: keyWitness.keys, targets: await Promise.all(targets.map(probe)) };
 }

@@ -23,6 +23,8 @@ export interface TunnelHost {
   readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
   connectionEnded(): void;
+  /** Throws if the runs that have the tunnel remember other host keys than the login has. */
+  checkHostKeys(): void;
   /** Tells the runs that have the tunnel why a connection failed. */
   failed(problem: Problem): void;
 }
@@ -174,6 +176,7 @@ export class Tunnel {
     this.idle.clear();
     const serve = async (): Promise<void> => {
       try {
+        this.#host.checkHostKeys();
         await handle(socket, closed);
       } catch (error) {
         const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';

@@ -108,6 +108,7 @@ export async function fromState(file: string, invocation: Invocation): Promise<W
       name: saved.address,
       kind,
       values: { ...values, ...listening },
+      hostKeys: saved.privateData.hostKeys,
       ...route,
     };
   });

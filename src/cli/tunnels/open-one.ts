@@ -58,6 +58,7 @@ export async function openOne(tunnel: ResolvedTunnel, options: OpenOptions): Pro
           access: accessAt(request.listenHost, tunnel.access),
           portSource: listenPort === null ? 'chosen' : 'configured',
           plugin: { pid: process.pid, startedAt: ownStartTime() },
+          keyMemory: tunnel.hostKeys && { keys: tunnel.hostKeys },
         },
         spec,
         place: placeOf(request, route),

@@ -1,6 +1,7 @@
 // What `open` and `exec` were asked for, in the terms of the provider's own blocks.
 import { legKind } from '../../legs/kinds.ts';
 import { isPort } from '../../model/address.ts';
+import type { HostKeys } from '../../model/host-keys.ts';
 import type { Attributes, Known } from '../../model/schema.ts';
 import type { TunnelKind } from '../../provider/kinds/kind.ts';
 import type { Bastion } from '../../settings/bastion.ts';
@@ -15,6 +16,8 @@ export interface WantedTunnel {
   readonly bastion: Bastion;
   /** Credentials that the provider block had, that the state lacks, and that nothing else has given. */
   readonly missingSecrets?: readonly string[];
+  /** Those that the state remembers. */
+  readonly hostKeys?: HostKeys;
 }
 
 export interface Wanted {

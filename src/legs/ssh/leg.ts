@@ -7,7 +7,7 @@ import { type Algorithms, chooseAlgorithms } from './algorithms.ts';
 import { Ended } from './client.ts';
 import { hopAt } from './far-end.ts';
 import { Handshake } from './handshake.ts';
-import { describeKey, keyTypeOf, type PublicKey } from './keys/public-key.ts';
+import { describeKey, keyTypeOf } from './keys/public-key.ts';
 import { sshLink } from './link.ts';
 import { Identities } from './login/identities.ts';
 import { Keyring } from './login/keyring.ts';
@@ -15,7 +15,8 @@ import { logIn } from './login/login.ts';
 import { Prompter } from './login/prompter.ts';
 import { settingOf, type SshSpec } from './spec.ts';
 import { HostTrust } from './trust/host-trust.ts';
-import type { FinalVerdict, HostKeyVerdict, Verifier } from './trust/verifier.ts';
+import type { Sighting } from './trust/sighting.ts';
+import type { FinalVerdict, HostKeyVerdict, PassingVerdict, Verifier } from './trust/verifier.ts';
 
 interface Greeted {
   readonly stream: Stream;
@@ -65,14 +66,19 @@ export class SshLeg implements Leg {
     const identities = await Identities.load(hop, this.#keyring, attempt);
     const verifier = await this.#trust.verifier(algorithms, attempt);
 
-    const { stream, handshake, key } = await this.#findTrustedKey(verifier, algorithms, attempt, (offered) =>
+    const { stream, handshake, verdict } = await this.#findTrustedKey(verifier, algorithms, attempt, (offered) =>
       this.#greet(below, attempt, offered, verifier),
     );
     const { connection } = handshake;
-    const parts = { hop, connection, attempt, identities, algorithms, prompter: this.#prompter };
     try {
+      const sighting = this.#trust.admit(verdict, stream);
+      // A host decides whether to ask for the password, so one that is new could let a key in now and ask later.
+      if (hop.login.password !== undefined) await sighting?.allowSecret(attempt);
+      this.#passedHostKey(attempt, verdict, handshake, sighting);
+      const parts = { hop, connection, attempt, identities, algorithms, sighting, prompter: this.#prompter };
       await below.farEnd?.key?.authorize(hop.username, attempt);
       this.#passed(attempt, 'login', await attempt.inTurn(() => logIn(parts, route)));
+      sighting?.keep();
     } catch (error) {
       stream.destroy();
       throw error;
@@ -86,20 +92,14 @@ export class SshLeg implements Leg {
     algorithms: Algorithms,
     attempt: Attempt,
     greet: (offered: Algorithms) => Promise<Greeted>,
-  ): Promise<Greeted & { readonly key: PublicKey }> {
+  ): Promise<Greeted & { readonly verdict: PassingVerdict }> {
     let hostKey = await this.#trust.order(verifier, attempt, this.#lastTrustedType);
     let firstRefusal: Problem | undefined;
     for (;;) {
       const greeted = await greet({ ...algorithms, hostKey });
       const { verdict, handshake, stream } = greeted;
-      const { offer, software = '', negotiated = '' } = handshake.connection.server;
-      if (verdict.kind !== 'refused') {
-        if (verdict.kind === 'new') this.#trust.accept(verdict.key);
-        const why = verdict.kind === 'new' ? 'new' : verdict.why;
-        this.#lastTrustedType = verdict.key.type;
-        this.#passed(attempt, 'host key', `${describeKey(verdict.key)} (${why}); ${software}, ${negotiated}`);
-        return { ...greeted, key: verdict.key };
-      }
+      const { offer } = handshake.connection.server;
+      if (verdict.kind !== 'refused') return { ...greeted, verdict };
       stream.destroy();
       firstRefusal ??= verdict.problem;
       hostKey = hostKey.filter(
@@ -159,6 +159,13 @@ export class SshLeg implements Leg {
         "Connections that were in flight are cut. If it recurs, check the network and the server's log.",
       transient: true,
     };
+  }
+
+  #passedHostKey(attempt: Attempt, verdict: PassingVerdict, handshake: Handshake, sighting?: Sighting): void {
+    const { software = '', negotiated = '' } = handshake.connection.server;
+    const why = verdict.kind === 'trusted' ? verdict.why : (sighting?.place ?? 'new');
+    this.#lastTrustedType = verdict.key.type;
+    this.#passed(attempt, 'host key', `${describeKey(verdict.key)} (${why}); ${software}, ${negotiated}`);
   }
 
   #passed(attempt: Attempt, stage: Stage, note: string): void {

@@ -85,6 +85,8 @@ export interface Trust {
   readonly checkHostIp: boolean;
   /** The provider's own known_hosts file; absent when the user has no state folder. */
   readonly ownFile?: string;
+  /** The variable, such as `CI`, which shows that this machine and that file may be gone by the next run. */
+  readonly automation?: string;
   /** HostKeyAlias: looked up in place of the host and port. */
   readonly alias?: string;
 }
@@ -127,6 +129,16 @@ export function isSshSpec(spec: LegSpec): spec is SshSpec {
 
 export function formatHop(hop: Address & { readonly username: string }): string {
   return `${hop.username}@${formatAddress(hop)}`;
+}
+
+/** How known_hosts names a host. */
+export function knownHostsName(host: string, port: number): string {
+  return (port === 22 ? host : `[${host}]:${port}`).toLowerCase();
+}
+
+/** The name under which the hop's key is looked up and remembered. */
+export function lookupName({ trust, host, port }: SshSpec): string {
+  return trust.alias?.toLowerCase() ?? knownHostsName(host, port);
 }
 
 /** Where HCL has, or would have, this setting of the hop. */

@@ -1,29 +1,19 @@
 import { JumphostError } from '../../model/problem.ts';
 import type { DataSource } from '../../plugin/provider.ts';
-import type { Attributes } from '../../model/schema.ts';
 import type { ProviderContext } from '../context.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { dataSourceId } from '../keys.ts';
 import { openConfigured } from '../open.ts';
-import { clusterForSavedPlan } from '../resume/cluster.ts';
-import { encodePrivateData } from '../resume/private-data.ts';
-import { machineForSavedPlan } from '../resume/machine.ts';
-import { recordFor } from '../resume/record.ts';
+import { notesOn } from '../resume/notes.ts';
+import { encodePrivateData, RESUME } from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 
-const RESUME = {
-  resume: {
-    type: 'string',
-    presence: 'computed',
-    sensitive: true,
-    description: 'Opaque. It lets a saved plan reopen the tunnel, and holds no secret.',
-  },
-} as const satisfies Attributes;
-
-export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): DataSource<TunnelAttributes> {
+export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): DataSource<TunnelAttributes & typeof RESUME> {
+  const block = tunnelBlock(kind);
   return {
-    ...tunnelBlock(kind, RESUME),
+    ...block,
+    attributes: { ...block.attributes, ...RESUME },
 
     async read(config, call) {
       if (config.enabled === false) return withOutputs(kind, config, null, 'data-disabled');
@@ -41,17 +31,10 @@ export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): Da
       }
       const tunnel = { request: kind.request(config), bastion, name: config.name };
       const blockId = await dataSourceId(context, tunnel, call.signal);
-      const port = await openConfigured(context, { ...tunnel, blockId, form: 'data', until: 'usable' }, call);
-      const record = recordFor(bastion);
-      await warnIfUnresumable(context, record, call);
-      return {
-        ...withOutputs(kind, config, port, blockId),
-        resume: encodePrivateData({
-          record,
-          machine: await machineForSavedPlan(context),
-          cluster: await clusterForSavedPlan(context, bastion),
-        }),
-      };
+      const { port, seenKeys } = await openConfigured(context, { ...tunnel, blockId, form: 'data', until: 'usable' }, call);
+      const notes = await notesOn(context, bastion, seenKeys, call.signal);
+      await warnIfUnresumable(context, notes.record, call);
+      return { ...withOutputs(kind, config, port, blockId), resume: encodePrivateData(notes) };
     },
   };
 }

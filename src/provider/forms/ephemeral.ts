@@ -48,7 +48,7 @@ export function ephemeralTunnel(
         name: known?.name ?? null,
         blockId,
       };
-      const port = await openConfigured(context, { ...tunnel, form: 'ephemeral', until: 'usable' }, call);
+      const { port } = await openConfigured(context, { ...tunnel, form: 'ephemeral', until: 'usable' }, call);
       return { values: withOutputs(kind, config, port, blockId), private: blockId };
     },
 

@@ -1,3 +1,4 @@
+import { type HostKeys, keysWhere } from '../../model/host-keys.ts';
 import type { BlockEvent } from '../../model/ports/lease-state.ts';
 import { problemOf } from '../../model/problem.ts';
 import { asKnown, type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
@@ -5,12 +6,13 @@ import type { Call, WithPrivate } from '../../plugin/provider.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
+import { keysAfterLogin } from '../host-keys.ts';
 import { type DescribedTunnel, keyOf, newBlockId } from '../keys.ts';
 import type { PortOutcome, TunnelKind } from '../kinds/kind.ts';
 import { tellOfBlock } from '../leases.ts';
 import { type ConfiguredTunnel, openConfigured } from '../open.ts';
-import { clusterForSavedPlan } from '../resume/cluster.ts';
-import { decodePrivateData, encodePrivateData, type PrivateData } from '../resume/private-data.ts';
+import { machineNoteOf, notesOn } from '../resume/notes.ts';
+import { encodePrivateData, type PrivateData } from '../resume/private-data.ts';
 import { recordFor } from '../resume/record.ts';
 import { portInSavedPlan } from '../resume/resume.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
@@ -21,7 +23,9 @@ export interface Planning {
   readonly kind: TunnelKind;
   readonly config: TunnelDraft;
   readonly call: Call;
-  readonly machine: PrivateData['machine'];
+  /** Those of the state. */
+  readonly hostKeys: HostKeys | undefined;
+  readonly renewedHops: readonly string[] | undefined;
 }
 
 export type Plan = WithPrivate<TunnelDraft> & { readonly replaceFor?: readonly string[] };
@@ -66,34 +70,38 @@ export interface OpenedInPlan {
 
 /** Opens the tunnel as configured, since dependents refresh and read through it while Terraform plans. */
 export async function openAsPlanned(
-  { context, call }: Planning,
+  { context, call, hostKeys = {}, renewedHops: renewed }: Planning,
   tunnel: KnownTunnel,
   use: PlannedUse,
 ): Promise<OpenedInPlan> {
   const { bastion, key } = tunnel;
   const request = { ...tunnel.request, listenPort: tunnel.request.listenPort ?? use.port };
-  const port = await openConfigured(context, { ...tunnel, ...use, request, until: 'tried' }, call);
-  const record = recordFor(bastion);
-  await warnIfUnresumable(context, record, call);
+  const keys = keysWhere(hostKeys, (name) => !renewed?.includes(name));
+  const opening = { ...tunnel, ...use, request, keyMemory: { keys, renewed }, until: 'tried' } as const;
+  const { port, seenKeys = {} } = await openConfigured(context, opening, call);
+  const route = await context.route(bastion, call.signal);
+  const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);
+  await warnIfUnresumable(context, notes.record, call);
   const planned = {
     blockId: use.blockId,
     key,
     request: { ...request, listenPort: port },
     isNew: use.form === 'planned',
-    portWaitMs: (await context.route(bastion, call.signal)).connectTimeoutMs,
+    portWaitMs: route.connectTimeoutMs,
   };
-  return { port, privateData: { record, planned, cluster: await clusterForSavedPlan(context, bastion) } };
+  const sawKeys = Object.keys(seenKeys).length > 0;
+  return { port, privateData: { ...notes, planned, sawKeys, renewedHops: renewed } };
 }
 
 export function planOf(
-  { kind, config, machine }: Planning,
+  { context, kind, config, hostKeys }: Planning,
   port: PortOutcome,
   id: TunnelDraft['id'],
   privateData: PrivateData,
 ): Plan {
   return {
     values: withOutputs(kind, config, port, id),
-    private: encodePrivateData({ ...privateData, machine }),
+    private: encodePrivateData({ hostKeys, ...privateData, machine: machineNoteOf(context) }),
   };
 }
 
@@ -110,9 +118,9 @@ export function unsettledPortOf({ config }: Planning, keptPort: number | null): 
 }
 
 /** `earlier` is what the first half of a replacement planned. */
-export async function planCreation(planning: Planning, earlier: string | undefined): Promise<Plan> {
+export async function planCreation(planning: Planning, earlier: PrivateData): Promise<Plan> {
   const { context, config, call } = planning;
-  const { releasesId, pinnedId: succeedsId } = decodePrivateData(earlier);
+  const { releasesId, pinnedId: succeedsId, outdatedHops } = earlier;
   if (config.enabled === false) return planOf(planning, null, UNKNOWN, { releasesId });
   const tellPredecessor = async (event: BlockEvent): Promise<void> => {
     if (succeedsId !== undefined) await tellOfBlock(context, 'mark', { blockId: succeedsId, event }, call);
@@ -123,6 +131,7 @@ export async function planCreation(planning: Planning, earlier: string | undefin
     return planOf(planning, UNKNOWN, UNKNOWN, {
       releasesId,
       succeedsId,
+      outdatedHops,
       unsettledPort: unsettledPortOf(planning, null),
     });
   }

@@ -69,7 +69,7 @@ export async function successorInSavedPlan(
   return successorAmong((await context.savedPlan())?.changes ?? [], id);
 }
 
-export interface FromState extends Pick<RecordedTunnel, 'bastion' | 'until' | 'state' | 'predecessors'> {
+export interface FromState extends Pick<RecordedTunnel, 'bastion' | 'until' | 'state' | 'predecessors' | 'keyMemory'> {
   /** The plan keeps or removes the tunnel, so a port that another run or program holds is an error. */
   readonly strict?: boolean;
 }
@@ -111,7 +111,7 @@ export async function openBeforePlan(
   context: ProviderContext,
   kind: TunnelKind,
   state: TunnelValues,
-  how: Pick<FromState, 'bastion' | 'until' | 'predecessors'>,
+  how: Pick<FromState, 'bastion' | 'until' | 'predecessors' | 'keyMemory'>,
   call: Call,
 ): Promise<void> {
   const planFollows = await configurationDecides(context);
@@ -133,7 +133,7 @@ export async function keepPortForRemoval(
   context: ProviderContext,
   kind: TunnelKind,
   state: TunnelValues,
-  { record, predecessors }: PrivateData,
+  { record, predecessors, hostKeys: keys }: PrivateData,
   call: Call,
 ): Promise<void> {
   if (!(await configurationDecides(context))) return;
@@ -143,7 +143,7 @@ export async function keepPortForRemoval(
       context,
       kind,
       state,
-      { bastion, predecessors, state: 'leaving', until: 'tried', strict: true },
+      { bastion, predecessors, keyMemory: { keys }, state: 'leaving', until: 'tried', strict: true },
       call,
     );
   } catch (error) {

@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { leasesOfRun, PortRefused } from '../../control/tunnels.ts';
 import { isOnlyOnBastion } from '../../legs/direct/spec.ts';
 import { UNKNOWN } from '../../model/schema.ts';
-import type { WithPrivate } from '../../plugin/provider.ts';
+import type { Bastion } from '../../settings/bastion.ts';
 import { ScopedError } from '../diagnostics.ts';
+import { outdatedHopsOf } from '../host-keys.ts';
 import { keyOf } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
-import { decodePrivateData } from '../resume/private-data.ts';
+import type { PrivateData } from '../resume/private-data.ts';
 import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import {
   configuredPortOf,
@@ -103,21 +104,32 @@ async function openUpdated(updating: Updating, tunnel: KnownTunnel): Promise<Ope
   return openOnNewPort(updating, tunnel);
 }
 
+async function findOutdatedHops(
+  { context, kind, config, call }: Planning,
+  oldBastion: () => Promise<Bastion | null>,
+): Promise<string[] | undefined> {
+  const bastion = context.bastionOf(kind, config) ? null : await oldBastion();
+  const written = ownSettings(kind, config) ?? context.configured?.settings ?? {};
+  return bastion ? outdatedHopsOf(await context.route(bastion, call.signal), written) : undefined;
+}
+
 export async function planUpdate(
   planning: Planning,
-  { values: prior, private: stored }: WithPrivate<TunnelValues>,
+  prior: TunnelValues,
+  { record, predecessors, hostKeys: keys }: PrivateData,
 ): Promise<Plan> {
   const { context, kind, config, call } = planning;
   const { id, name, enabled } = prior;
   if (id === null) throw new Error('The state has a tunnel with no id.');
-  const { record, predecessors } = decodePrivateData(stored);
   const old = enabled === false ? undefined : kind.request(prior);
   const recordedPort = old?.listenPort ?? null;
   const configuredPort = configuredPortOf(config);
   const pinnedId = recordedPort !== null && configuredPort === recordedPort ? id : undefined;
+  const oldBastion = (): Promise<Bastion | null> => usableBastion(context, kind, prior, record, call.signal);
+  const outdatedHops = await findOutdatedHops(planning, oldBastion);
   const openOld: Updating['openOld'] = async (how) => {
-    const bastion = await usableBastion(context, kind, prior, record, call.signal);
-    await openRecorded(context, kind, prior, { ...how, bastion, predecessors }, call);
+    const keyMemory = { keys, outdated: outdatedHops };
+    await openRecorded(context, kind, prior, { ...how, bastion: await oldBastion(), predecessors, keyMemory }, call);
   };
 
   // Dependents that are replaced still use the old port.
@@ -131,7 +143,7 @@ export async function planUpdate(
   else if (old && config.name !== name) await openOld({ state: 'kept', until: 'listening', strict: true });
 
   if (config.name !== name)
-    return { ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId }), replaceFor: ['name'] };
+    return { ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId, outdatedHops }), replaceFor: ['name'] };
   if (config.enabled === false) return planOf(planning, null, id, { record });
 
   const tunnel = await knownTunnelOf(planning);
@@ -160,6 +172,7 @@ export async function planUpdate(
     {
       record,
       pinnedId,
+      outdatedHops,
       unsettledPort: unsettledPortOf(planning, recordedPort),
     },
   );

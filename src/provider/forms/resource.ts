@@ -1,77 +1,100 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Resource } from '../../plugin/provider.ts';
+import { type Known, UNKNOWN } from '../../model/schema.ts';
+import type { Resource, WithPrivate } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
+import { keysAfterLogin, refreshKeys, renewedHops } from '../host-keys.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { newBlockId } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
 import { openConfigured } from '../open.ts';
-import { clusterForSavedPlan } from '../resume/cluster.ts';
 import { handPortOver, predecessorsOnPort } from '../resume/hand-over.ts';
-import { decodePrivateData, encodePrivateData } from '../resume/private-data.ts';
-import { machineForSavedPlan } from '../resume/machine.ts';
-import { recordFor } from '../resume/record.ts';
+import { machineNoteOf, notesOn } from '../resume/notes.ts';
+import {
+  decodePrivateData,
+  decodeStored,
+  encodePrivateData,
+  type PrivateData,
+  RESUME,
+} from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 import { configuredPortOf, planCreation } from './resource-plan.ts';
 import { planUpdate } from './resource-update.ts';
 import { keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
 
-export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<TunnelAttributes> {
-  return {
-    ...tunnelBlock(kind),
+type ResourceAttributes = TunnelAttributes & typeof RESUME;
+type State = WithPrivate<Known<ResourceAttributes>>;
 
-    // The only call during a dependent's `import`. It brings no private data to fall back on.
-    async load(state, call) {
-      if (!context.configured || state.enabled === false) return;
-      const bastion = await usableBastion(context, kind, state, undefined, call.signal);
-      await openBeforePlan(context, kind, state, { bastion, until: 'listening' }, call);
+function storedIn(state: State): PrivateData {
+  return decodeStored(state.values.resume, state.private);
+}
+
+function hasChanges(planned: Readonly<Record<string, unknown>>, { values }: State): boolean {
+  return Object.entries(values).some(([name, value]) => name !== 'resume' && !isDeepStrictEqual(planned[name], value));
+}
+
+export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<ResourceAttributes> {
+  const block = tunnelBlock(kind);
+  return {
+    ...block,
+    attributes: { ...block.attributes, ...RESUME },
+
+    // The only call during a dependent's `import`.
+    async load(values, call) {
+      if (!context.configured || values.enabled === false) return;
+      const bastion = await usableBastion(context, kind, values, undefined, call.signal);
+      const keyMemory = { keys: storedIn({ values }).hostKeys };
+      await openBeforePlan(context, kind, values, { bastion, keyMemory, until: 'listening' }, call);
     },
 
     async read(prior, call) {
       const { values } = prior;
+      const { signal } = call;
       if (values.enabled === false) return prior;
-      const { record: recorded, predecessors } = decodePrivateData(prior.private);
-      const bastion = await usableBastion(context, kind, values, recorded, call.signal);
-      await openBeforePlan(context, kind, values, { bastion, predecessors, until: 'tried' }, call);
-      const isCurrent = bastion !== null && isDeepStrictEqual(bastion, context.bastionOf(kind, values));
-      const record = isCurrent ? recordFor(bastion) : recorded;
-      const cluster = await clusterForSavedPlan(context, bastion);
-      if (!(await context.owner()).command?.skipsConfiguration)
-        return { values, private: encodePrivateData({ record, cluster, predecessors }) };
-      await warnIfUnresumable(context, record, call);
-      return {
-        values,
-        private: encodePrivateData({
-          record,
-          cluster,
-          predecessors,
-          machine: await machineForSavedPlan(context),
-        }),
-      };
+      const { predecessors, ...recorded } = storedIn(prior);
+      const keys = recorded.hostKeys;
+      const bastion = await usableBastion(context, kind, values, recorded.record, signal);
+      await openBeforePlan(context, kind, values, { bastion, predecessors, keyMemory: { keys }, until: 'tried' }, call);
+
+      let notes = { ...recorded, machine: machineNoteOf(context) } as PrivateData;
+      if (bastion && isDeepStrictEqual(bastion, context.bastionOf(kind, values))) {
+        const tunnel = { route: await context.route(bastion, signal), spec: kind.request(values).spec, keys };
+        notes = await notesOn(context, bastion, await refreshKeys(context, tunnel, signal), signal);
+      }
+      if ((await context.owner()).command?.skipsConfiguration) await warnIfUnresumable(context, notes.record, call);
+      return { values: { ...values, resume: encodePrivateData(notes) }, private: encodePrivateData({ predecessors }) };
     },
 
     async plan({ config, prior, replaced }, call) {
-      const planning = { context, kind, config, call, machine: await machineForSavedPlan(context) };
-      return prior ? planUpdate(planning, prior) : planCreation(planning, replaced);
+      const earlier = prior ? storedIn(prior) : decodePrivateData(replaced);
+      const renewed = await renewedHops(context, prior?.values.id ?? undefined);
+      const planning = { context, kind, config, call, hostKeys: earlier.hostKeys, renewedHops: renewed };
+      const plan = await (prior ? planUpdate(planning, prior.values, earlier) : planCreation(planning, earlier));
+      // A bastion that was replaced under its old name changes nothing but the key.
+      const isUnchanged = prior && !renewed && !hasChanges(plan.values, prior);
+      return { ...plan, values: { ...plan.values, resume: isUnchanged ? prior.values.resume : UNKNOWN } };
     },
 
-    planDeletion: (prior, call) =>
-      keepPortForRemoval(context, kind, prior.values, decodePrivateData(prior.private), call),
+    planDeletion: (prior, call) => keepPortForRemoval(context, kind, prior.values, storedIn(prior), call),
 
     async apply({ config, planned, prior }, call) {
       const id = prior?.id ?? newBlockId('resource');
+      const { planned: tunnel, hostKeys: keys, renewedHops: renewed } = decodePrivateData(planned.private);
+      // A change of white space alone is none to the plan.
+      const resumeOf = (notes: PrivateData): string | null =>
+        planned.values.resume === UNKNOWN ? encodePrivateData(notes) : planned.values.resume;
       if (config.enabled === false) {
         await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
-        return { values: withOutputs(kind, config, null, id), private: encodePrivateData({}) };
+        const values = { ...withOutputs(kind, config, null, id), resume: resumeOf({ hostKeys: keys }) };
+        return { values, private: encodePrivateData({}) };
       }
       const bastion = context.bastionOf(kind, config);
-      // Terraform plans again just before this call, when all is known.
-      const tunnel = decodePrivateData(planned.private).planned;
       // The plan lets a kubeconfig be missing that the apply may yet write.
-      if (bastion && !tunnel) await context.route(bastion, call.signal);
-      if (!bastion || !tunnel)
+      const route = bastion && (await context.route(bastion, call.signal));
+      // Terraform plans again just before this call, when all is known.
+      if (!bastion || !route || !tunnel)
         throw new Error('Terraform applied a tunnel whose settings were still unknown.');
-      const port = await openConfigured(
+      const { port, seenKeys } = await openConfigured(
         context,
         {
           request: tunnel.request,
@@ -80,16 +103,17 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
           blockId: id,
           form: 'resource',
           until: 'usable',
+          keyMemory: { keys, renewed },
           plannedAs: tunnel.blockId === id ? undefined : tunnel.blockId,
           keepsRecordedPort: !tunnel.isNew && configuredPortOf(config) === null,
         },
         call,
       );
       await handPortOver(context, { id, port }, call);
-      const predecessors = await predecessorsOnPort(context, { id, port });
+      const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);
       return {
-        values: withOutputs(kind, config, port, id),
-        private: encodePrivateData({ record: recordFor(bastion), predecessors }),
+        values: { ...withOutputs(kind, config, port, id), resume: resumeOf(notes) },
+        private: encodePrivateData({ predecessors: await predecessorsOnPort(context, { id, port }) }),
       };
     },
 

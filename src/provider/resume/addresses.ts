@@ -16,3 +16,7 @@ export function modeOf(address: string): 'managed' | 'data' | 'ephemeral' {
     .split('.');
   return first === 'data' || first === 'ephemeral' ? first : 'managed';
 }
+
+export function typeOf(address: string): string {
+  return blockAddressOf(address).split('.').at(-2) ?? '';
+}

@@ -6,7 +6,6 @@ import type { Attributes } from '../../model/schema.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import { blockIn } from '../../settings/leg-blocks.ts';
 import type { Machine } from '../../system/machine.ts';
-import type { Owner } from '../../model/lease.ts';
 import { recordOf } from './record.ts';
 
 /** It holds no secret, and needs none to be checked, so the check comes before the apply changes anything. */
@@ -18,15 +17,12 @@ export interface PlannedCluster {
   readonly identity: string;
 }
 
-/** Undefined unless a plan is being saved, and the route leads to a cluster. */
-export async function clusterForSavedPlan(
-  context: { readonly machine: Machine; owner(): Promise<Owner> },
-  bastion: Bastion | null,
-): Promise<PlannedCluster | undefined> {
-  const block = bastion && legKind(bastion.lastLeg).block;
-  if (!bastion || !block?.identify || !(await context.owner()).command?.savesPlan) return undefined;
+/** Undefined unless the route leads to a cluster. */
+export async function clusterOf(bastion: Bastion, machine: Machine): Promise<PlannedCluster | undefined> {
+  const { block } = legKind(bastion.lastLeg);
+  if (!block?.identify) return undefined;
   const written = blockIn(recordOf(bastion.settings).settings, block) ?? {};
-  const identity = await block.identify(written, context.machine).catch(() => undefined);
+  const identity = await block.identify(written, machine).catch(() => undefined);
   return identity === undefined ? undefined : { kind: bastion.lastLeg, written, identity };
 }
 

@@ -1,7 +1,7 @@
 // Reads a state in format version 4, as internal/states/statefile/version4.go of either product writes it.
 import { textOf } from '../../plugin/values.ts';
 import { blockAddressOf, isOurs } from './addresses.ts';
-import { decodePrivateData, type PrivateData } from './private-data.ts';
+import { decodeStored, type PrivateData } from './private-data.ts';
 
 /** A tunnel in the state that the plan was made from. */
 export interface SavedTunnel {
@@ -64,8 +64,7 @@ export function readState(json: Uint8Array): SavedState {
         unreadable.push(address);
         continue;
       }
-      const stored = isDataSource ? attributes.resume : Buffer.from(stringOf(instance.private), 'base64');
-      const privateData = decodePrivateData(stored);
+      const privateData = decodeStored(attributes.resume, Buffer.from(stringOf(instance.private), 'base64'));
       tunnels.push({ address, type, isDataSource, provider, attributes, privateData });
     }
   }

@@ -1,5 +1,8 @@
 import type { MachineSettings } from '../../model/bastion-settings.ts';
+import type { HostKeys } from '../../model/host-keys.ts';
+import type { Attributes } from '../../model/schema.ts';
 import type { TunnelRequest } from '../kinds/kind.ts';
+import type { BoundBastion } from './bastion.ts';
 import type { PlannedCluster } from './cluster.ts';
 import { asRecord, type ResumeRecord } from './record.ts';
 
@@ -16,15 +19,34 @@ export interface PlannedTunnel {
   readonly portWaitMs: number;
 }
 
-/** A resource's private data, and a data source's `resume`. */
-export interface PrivateData {
+export const RESUME = {
+  resume: {
+    type: 'string',
+    presence: 'computed',
+    sensitive: true,
+    description: 'Opaque. It has the host keys, and lets a saved plan reopen the tunnel. It holds no secret.',
+  },
+} as const satisfies Attributes;
+
+/** What `resume` holds. It is in users' states, so later versions must go on reading it. */
+export interface RouteNotes {
   /** Absent when the tunnel has its own `bastion`. */
   readonly record?: ResumeRecord;
-  readonly planned?: PlannedTunnel;
-  /** From `machineForSavedPlan`. */
+  readonly hostKeys?: HostKeys;
+  /** A saved plan reopens its tunnels before the provider block arrives. Values from the environment are never kept. */
   readonly machine?: MachineSettings;
-  /** From `clusterForSavedPlan`. */
+  readonly bastion?: BoundBastion;
   readonly cluster?: PlannedCluster;
+}
+
+/** A resource's private data. In a state it has only `predecessors`, and before version 0.3 also `record`. */
+export interface PrivateData extends RouteNotes {
+  readonly planned?: PlannedTunnel;
+  /** The plan has logged in, and so `hostKeys` are current. */
+  readonly sawKeys?: boolean;
+  /** As in a `KeyMemory`. */
+  readonly outdatedHops?: readonly string[];
+  readonly renewedHops?: readonly string[];
   /** The `id` of the resource whose port this plan gives up. */
   readonly releasesId?: string;
   /** The resource's `id`, if the configuration sets the very port that it has. A replacement may then take that. */
@@ -49,4 +71,11 @@ export function decodePrivateData(text: unknown): PrivateData {
   } catch {
     return {};
   }
+}
+
+/** All that a state has of a tunnel besides its settings. */
+export function decodeStored(resume: unknown, privateText: unknown): PrivateData {
+  const { record, predecessors } = decodePrivateData(privateText);
+  const notes = decodePrivateData(resume);
+  return { ...notes, record: notes.record ?? record, predecessors };
 }

@@ -67,6 +67,7 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
     form: saved.isDataSource ? 'data' : 'resource',
     isConfirmed,
     predecessors: saved.privateData.predecessors,
+    keyMemory: { keys: saved.privateData.hostKeys },
     portWaitMs: movesAway ? 0 : parseDuration(bastion.settings.connect_timeout ?? ''),
   };
   return { saved, options, awaits, movesAway };

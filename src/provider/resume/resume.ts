@@ -3,15 +3,18 @@ import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { reserve } from '../open.ts';
-import { checkClusters, type PlannedCluster } from './cluster.ts';
+import { checkBastions } from './bastion.ts';
+import { checkClusters } from './cluster.ts';
 import { askVersion, type Core, coreOf } from './core.ts';
 import { warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
+import type { SavedTunnel } from './plan-state.ts';
+import type { RouteNotes } from './private-data.ts';
 import { matcherOf, type ResumeRecord } from './record.ts';
 import { type Resumable, resumablesOf } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { changesAnythingElse, isConfigured } from './stakes.ts';
+import { changesAnythingElse, isConfigured, needOf } from './stakes.ts';
 import { creationsWithKey } from './succession.ts';
-import { type Failure, reportFailures } from './try-routes.ts';
+import { checkKeysOfNewRoutes, type Failure, reportFailures } from './try-routes.ts';
 import { blockNotPassedOn, unreadableParts } from './warnings.ts';
 import { about, reopen, tryOpening } from './reopen.ts';
 
@@ -30,21 +33,30 @@ function neverCompleted(tunnels: readonly Resumable[], plan: SavedPlan, core: Co
   );
 }
 
-/** Without a refresh, the state's note is of an earlier plan, so that of the tunnel's change comes first. */
-function clustersOf({ tunnels, changes }: SavedPlan): PlannedCluster[] {
-  const planned = new Set<unknown>(changes.flatMap((change) => change.planned?.blockId ?? []));
-  const others = tunnels.filter(({ attributes }) => !planned.has(attributes.id));
-  return [...changes, ...others.map(({ privateData }) => privateData)].flatMap(
-    ({ cluster }) => cluster ?? [],
-  );
+/**
+ * Where the plan's routes led. The state's notes on a tunnel that was not refreshed are of an earlier run, so those of
+ * its change come first, and a targeted plan is not held to those of a tunnel that it leaves out.
+ */
+function notesOf(plan: SavedPlan): RouteNotes[] {
+  const planned = new Set<unknown>(plan.changes.flatMap((change) => change.planned?.blockId ?? []));
+  const listed = new Set(plan.changes.map(({ address }) => address));
+  const isUsed = (tunnel: SavedTunnel): boolean =>
+    !plan.isTargeted || listed.has(tunnel.address) || needOf(tunnel, plan) === 'linked';
+  const others = plan.tunnels.filter((tunnel) => !planned.has(tunnel.attributes.id) && isUsed(tunnel));
+  return [...plan.changes, ...others.map(({ privateData }) => privateData)];
 }
 
 /** Listens again on the ports of a saved plan, since its apply reads no data source and refreshes nothing. */
 export async function resumeSavedPlan(context: ProviderContext, call: Call): Promise<void> {
   const plan = await context.savedPlan();
   if (!plan) return;
-  await checkClusters(clustersOf(plan), context.machine);
   const { signal } = call;
+  const notes = notesOf(plan);
+  await checkBastions(context, notes, signal);
+  await checkClusters(
+    notes.flatMap(({ cluster }) => cluster ?? []),
+    context.machine,
+  );
   const findings: Diagnostic[] = [];
   const early: Call = { signal, report: (one) => findings.push(one) };
   const core = coreOf(
@@ -53,6 +65,8 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
   );
   const resumables = resumablesOf(plan).resumables.map((tunnel) => withProspects(tunnel, plan, core));
   const failures = await reopen(context, plan, resumables, early);
+
+  await checkKeysOfNewRoutes(context, plan, signal);
 
   // Afterwards, since a new resource may be about to take the port of an old one.
   const newTunnels = plan.changes.flatMap(({ planned }) => (planned?.isNew ? [planned] : []));

@@ -1,11 +1,15 @@
 import { readFileSync, statSync } from 'node:fs';
 import { unzipSync } from 'fflate';
+import { type HostKeys, keysWhere } from '../../model/host-keys.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { messageOf, type Problem } from '../../model/problem.ts';
 import { readChanges, type SavedChanges } from './plan-changes.ts';
 import { readState, type SavedState, type SavedTunnel } from './plan-state.ts';
 
 export interface SavedPlan extends SavedState, SavedChanges {
+  /** Those that the plan was made with, less those of `outdatedHops`. */
+  readonly hostKeys: HostKeys;
+  readonly outdatedHops: readonly string[];
   /** Set if the file could not be read; the lists are then empty. */
   readonly problem?: Problem;
   /** The tunnels as the last apply left them, before this plan's refresh. It reads the file again. */
@@ -13,6 +17,8 @@ export interface SavedPlan extends SavedState, SavedChanges {
 }
 
 const EMPTY: SavedPlan = {
+  hostKeys: {},
+  outdatedHops: [],
   tunnels: [],
   dependencies: new Map(),
   unreadable: [],
@@ -54,6 +60,14 @@ function previousTunnelsIn(file: string): readonly SavedTunnel[] {
   }
 }
 
+/** A key that the plan has seen comes before one that the state only remembers. */
+function hostKeysIn({ tunnels, changes }: SavedState & SavedChanges): Pick<SavedPlan, 'hostKeys' | 'outdatedHops'> {
+  const outdatedHops = changes.flatMap((change) => change.outdatedHops ?? []);
+  const notes = [...tunnels.map(({ privateData }) => privateData), ...changes.filter(({ sawKeys }) => sawKeys)];
+  const keys = Object.fromEntries(notes.flatMap(({ hostKeys = {} }) => Object.entries(hostKeys)));
+  return { hostKeys: keysWhere(keys, (name) => !outdatedHops.includes(name)), outdatedHops };
+}
+
 /** OpenTofu wraps an encrypted plan in JSON. */
 function isEncrypted(file: string): boolean {
   try {
@@ -76,7 +90,8 @@ export function readSavedPlan(file: string): SavedPlan {
   try {
     const { tfstate, tfplan } = unpack(file, ['tfstate', 'tfplan']);
     if (!tfstate || !tfplan) throw new Error('it has no state or no plan');
-    return { ...readState(tfstate), ...readChanges(tfplan), previousTunnels: () => previousTunnelsIn(file) };
+    const parts = { ...readState(tfstate), ...readChanges(tfplan) };
+    return { ...parts, ...hostKeysIn(parts), previousTunnels: () => previousTunnelsIn(file) };
   } catch (error) {
     const problem: Problem = {
       code: 'plan-unreadable',

@@ -63,3 +63,9 @@ export function mayMend(tunnel: SavedTunnel, plan: SavedPlan, previous: readonly
   const before = previous.find(({ address }) => address === tunnel.address)?.privateData.record;
   return before !== undefined && !isDeepStrictEqual(before, own?.record ?? tunnel.privateData.record);
 }
+
+/** Whether the tunnel logged in while the plan was made. */
+export function sawKeys({ isDataSource, address, privateData }: SavedTunnel, { changes }: SavedPlan): boolean {
+  if (isDataSource) return privateData.hostKeys !== undefined;
+  return changes.some((change) => change.address === address && change.sawKeys);
+}

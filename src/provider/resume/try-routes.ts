@@ -1,18 +1,24 @@
 // The apply of a saved plan tries its logins first, since a plan that is half applied cannot be applied again.
-import { tryRoute } from '../../control/trial.ts';
+import { isFirstOfRun, tryRoute } from '../../control/trial.ts';
 import { routeForTunnel } from '../../legs/direct/spec.ts';
 import { whatDependentsSee } from '../../model/consequences.ts';
-import type { Problem } from '../../model/problem.ts';
+import type { HostKeys } from '../../model/host-keys.ts';
+import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { Route } from '../../model/route.ts';
+import type { Trial, TrialTarget } from '../../model/trial.ts';
 import type { Diagnostic } from '../../plugin/diagnostic.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
+import { withPlannedKeys } from '../host-keys.ts';
+import { KINDS } from '../kinds/kinds.ts';
+import { typeOf } from './addresses.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { changeOf, mayMend, needOf } from './stakes.ts';
+import { changeOf, mayMend, needOf, sawKeys } from './stakes.ts';
 
 const MOST_NAMED = 5;
+const STOPPED = 'The apply was stopped before it changed anything.';
 
 /** Why a tunnel will not work. */
 export interface Failure {
@@ -24,6 +30,42 @@ export interface Failure {
 function keepsItsRoute({ saved }: Resumable, plan: SavedPlan): boolean {
   const change = changeOf(saved, plan);
   return !change || change.action === 'delete' || Boolean(change.planned && change.record);
+}
+
+/** Undefined if the run has tried this route already, so that nobody is asked for a second code. */
+async function tryOnce(
+  context: ProviderContext,
+  route: Route,
+  { targets, keys }: { readonly targets: readonly TrialTarget[]; readonly keys: HostKeys },
+  signal: AbortSignal,
+): Promise<Trial | undefined> {
+  const owner = await context.owner();
+  if (!(await isFirstOfRun(route, owner, 'trial', signal))) return undefined;
+  // The leases of the route's tunnels decide whether a host may be new.
+  const keyMemory = await withPlannedKeys(context, { keys, keepsNewKeys: true }, route);
+  return tryRoute(route, owner, { targets, keyMemory, timeoutMs: route.connectTimeoutMs }, signal);
+}
+
+/** A tunnel that the plan makes or changes opens only in the middle of the apply, which is too late to find an impostor. */
+export async function checkKeysOfNewRoutes(
+  context: ProviderContext,
+  plan: SavedPlan,
+  signal: AbortSignal,
+): Promise<void> {
+  for (const { address, action, planned, sawKeys, bastion, record, machine } of plan.changes) {
+    const { settings, omitted } = bastion?.own ?? record ?? {};
+    const lastLeg = KINDS[typeOf(address)]?.lastLeg;
+    if (action === 'none' || !sawKeys || !planned || !settings || omitted?.length || !lastLeg) continue;
+    const source = record ? 'provider' : 'bastion';
+    const route = await context
+      .route({ settings, source, lastLeg, machine }, signal)
+      .then((whole) => routeForTunnel(whole, planned.request.spec))
+      .catch(() => undefined);
+    const problem = route && (await tryOnce(context, route, { targets: [], keys: {} }, signal))?.login;
+    if (problem?.code !== 'host-key-changed') continue;
+    const remedy = `${problem.remedy}\n\n${STOPPED}`;
+    throw new JumphostError({ ...problem, cause: `${address}: ${problem.cause}`, remedy });
+  }
 }
 
 async function failuresOn(
@@ -38,7 +80,8 @@ async function failuresOn(
     return [{ tunnel, target: { ...spec.target, leaveAlone: !(checkTarget && tunnel.options.isConfirmed) } }];
   });
   const targets = checked.map(({ target }) => target);
-  const trial = await tryRoute(route, await context.owner(), targets, signal);
+  const keys = Object.assign({}, ...tunnels.map(({ saved }) => saved.privateData.hostKeys)) as HostKeys;
+  const trial = await tryOnce(context, route, { targets, keys }, signal);
   if (trial?.login) return [{ tunnels, problem: trial.login }];
   return checked.flatMap(({ tunnel }, index) => {
     const problem = trial?.targets[index];
@@ -103,6 +146,8 @@ export function reportFailures(
   for (const failure of failures) {
     const { tunnels, problem } = failure;
     const isDoomed = ({ saved, options }: Resumable): boolean => {
+      // The bastion had the right key when the plan was made, so the plan cannot be what mends this.
+      if (problem.code === 'host-key-changed' && sawKeys(saved, plan)) return true;
       if (problem.transient || options.bastion?.settings.retry_login) return false;
       const need = needOf(saved, plan);
       // No secret of this job's can mend that, so a mere guess at the need must not bar the plan for good.
@@ -115,10 +160,9 @@ export function reportFailures(
 }
 
 function adviceOnStop({ code }: Problem): string {
-  const stopped = 'The apply was stopped before it changed anything.';
-  if (code === 'may-not-resume') return stopped;
+  if (code === 'may-not-resume' || code === 'host-key-changed') return STOPPED;
   return (
-    `${stopped} The same plan applies once this is put right. If the plan itself is what puts it right, ` +
+    `${STOPPED} The same plan applies once this is put right. If the plan itself is what puts it right, ` +
     'set `retry_login = true` and plan again.'
   );
 }

@@ -3,6 +3,7 @@ import { JournalWriter, removeQuietly } from '../../control/journal.ts';
 import { type Ledger, readLedgers } from '../../control/ledger.ts';
 import { LEDGER_KEYS, type LedgerEntries, type LedgerHead } from '../../control/ledger-format.ts';
 import type { SidecarFiles } from '../../control/sidecar-files.ts';
+import type { Lease } from '../../model/lease.ts';
 import { type LeaseEvent, nextState } from '../../model/ports/lease-state.ts';
 import type { GrantedLease, HeldLease, Table } from '../../model/ports/table.ts';
 import { formatListenAddress, type ListenAddress } from '../../model/tunnel.ts';
@@ -68,9 +69,13 @@ export class LeaseStore {
   }
 
   mark(leases: Table, event: LeaseEvent): void {
+    this.amend(leases, (lease) => ({ ...lease, state: nextState(lease.state, event) }));
+  }
+
+  amend(leases: Table, amended: (lease: Lease) => Lease): void {
     this.remove(leases);
     for (const { id, lease, place, spec, since, renews } of leases)
-      this.add({ id, lease: { ...lease, state: nextState(lease.state, event) }, place, spec, since, renews });
+      this.add({ id, lease: amended(lease), place, spec, since, renews });
     this.publish();
   }
 

@@ -3,6 +3,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/ports/table.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { formatListenAddress, formatSpec } from '../../model/tunnel.ts';
+import type { HostKeyWitness } from '../host-keys.ts';
 import type { Log } from '../log.ts';
 import { Tunnel, type TunnelHost } from '../tunnel.ts';
 import { ByPort } from './by-port.ts';
@@ -17,7 +18,8 @@ function isSameWay(one: Way, other: Way): boolean {
   return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
 }
 
-export interface TunnelsHost extends Omit<TunnelHost, 'failed'> {
+export interface TunnelsHost extends Omit<TunnelHost, 'failed' | 'checkHostKeys'> {
+  readonly keyWitness: HostKeyWitness;
   readonly log: Log;
   readonly store: LeaseStore;
   /** Tells the runs of these leases why a connection failed. */
@@ -103,7 +105,9 @@ export class Tunnels {
       });
     }
     const failed = (problem: Problem): void => this.#host.failed(this.#holdersOf(tunnel), problem);
-    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed });
+    const checkHostKeys = (): void =>
+      this.#host.keyWitness.checkRuns(() => this.#holdersOf(tunnel).map(({ lease }) => lease));
+    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed, checkHostKeys });
     this.#open.add(tunnel);
     return tunnel;
   }

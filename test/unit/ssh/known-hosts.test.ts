@@ -2,7 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { program } from '../../../scripts/tools/programs.ts';
-import { hostField, knownHostsName, lookUp } from '../../../src/legs/ssh/trust/known-hosts.ts';
+import { knownHostsName } from '../../../src/legs/ssh/spec.ts';
+import { hostField, lookUp } from '../../../src/legs/ssh/trust/known-hosts.ts';
 import { scratchFile } from '../../support/credentials.ts';
 import { generateKey, sshKeygen } from '../../support/keys.ts';
 

@@ -13,6 +13,7 @@ import {
 } from '../keys/public-key.ts';
 import { rsaBitsOf } from '../keys/rsa-size.ts';
 import type { SshSpec } from '../spec.ts';
+import type { Sighting } from '../trust/sighting.ts';
 import type { Identities, Identity } from './identities.ts';
 import { LockedError } from './keyring.ts';
 import { becauseOf } from './method-order.ts';
@@ -30,6 +31,7 @@ export interface LoginParts {
   readonly algorithms: Algorithms;
   readonly prompter: Prompter;
   readonly words: ServerWords;
+  readonly sighting?: Sighting;
 }
 
 /** One try of each login method. Each resolves with the server's last reply, or notes why it gave up. */

@@ -2,6 +2,7 @@ import type { Attempt } from '../../../dial/attempt.ts';
 import type { Command } from '../../../model/route.ts';
 import type { Prompt } from '../client.ts';
 import { formatHop, type SshSpec } from '../spec.ts';
+import type { Sighting } from '../trust/sighting.ts';
 import { type Answer, askPerson } from './askpass.ts';
 import { attributed, hasLink, LINK, type ServerWords } from './server-words.ts';
 
@@ -12,6 +13,7 @@ const PASSWORD =
 interface Asking {
   readonly attempt: Attempt;
   readonly words: ServerWords;
+  readonly sighting?: Sighting;
 }
 
 /** Answers one hop's questions. A typed password is kept for redials; a one-time code never is. */
@@ -37,6 +39,7 @@ export class Prompter {
 
   async password(asking: Asking): Promise<Answer> {
     const { password } = this.#hop.login;
+    await this.#checkHost(asking);
     const answer =
       password === undefined
         ? (this.#typedPassword ??= await this.#ask(`${formatHop(this.#hop)}'s password:`, asking, {
@@ -48,9 +51,15 @@ export class Prompter {
   }
 
   /** `question` is one printable line. */
-  code(question: string, asking: Asking): Promise<Answer> {
+  async code(question: string, asking: Asking): Promise<Answer> {
+    await this.#checkHost(asking);
     this.codesAsked++;
     return this.#ask(question, asking, { isOwn: false });
+  }
+
+  /** With nobody to ask, no answer is sent, and the report of the login says more. */
+  async #checkHost({ sighting, attempt }: Asking): Promise<void> {
+    if (this.#askpass) await sighting?.allowSecret(attempt);
   }
 
   #ask(

@@ -1,6 +1,6 @@
 import { fingerprintOf, type PublicKey } from '../keys/public-key.ts';
-import type { SshSpec } from '../spec.ts';
-import { type KnownKey, knownHostsName } from './known-hosts.ts';
+import { knownHostsName, lookupName, type SshSpec } from '../spec.ts';
+import type { KnownKey } from './known-hosts.ts';
 
 /** Something that says a key is, or is not, to be trusted for a hop. */
 export interface Anchor {
@@ -15,10 +15,6 @@ export interface Anchor {
   readonly otherPort?: boolean;
   /** The provider accepted it as new, and nobody has confirmed it. */
   readonly firstSight?: boolean;
-}
-
-export function lookupName({ trust, host, port }: SshSpec): string {
-  return trust.alias?.toLowerCase() ?? knownHostsName(host, port);
 }
 
 /** The hop's own name, and then the one without its port. */

@@ -2,18 +2,20 @@ import { BlockList, isIP } from 'node:net';
 import type { Attempt } from '../../../dial/attempt.ts';
 import type { LegContext } from '../../../dial/leg.ts';
 import type { Stream } from '../../../dial/link.ts';
+import { recall } from '../../../model/host-keys.ts';
+import { JumphostError } from '../../../model/problem.ts';
 import type { Algorithms } from '../algorithms.ts';
-import type { PublicKey } from '../keys/public-key.ts';
-import type { SshSpec } from '../spec.ts';
-import { type Anchor, lookupName, lookupNames } from './anchor.ts';
+import { formatPublicKey, type PublicKey } from '../keys/public-key.ts';
+import { knownHostsName, lookupName, type SshSpec } from '../spec.ts';
+import { type Anchor, lookupNames } from './anchor.ts';
 import { anchorsInFiles, anchorsInText, pinnedAnchors } from './anchors.ts';
 import { askCommand, type Question } from './command.ts';
-import { knownHostsName } from './known-hosts.ts';
 import { hostKeyOrder, isOrderFixed } from './order.ts';
 import { OwnKnownHosts } from './own-file.ts';
 import { accepted, addressChanged } from './problems.ts';
 import { loadRevocationList, type RevocationList } from './revocations.ts';
-import { type FinalVerdict, type HostKeyVerdict, isChecked, Verifier } from './verifier.ts';
+import { rememberedAnchors, Sighting } from './sighting.ts';
+import { type FinalVerdict, type HostKeyVerdict, isChecked, type PassingVerdict, Verifier } from './verifier.ts';
 
 const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
@@ -24,6 +26,8 @@ export class HostTrust {
   readonly #hop: SshSpec;
   readonly #context: LegContext;
   readonly #own: OwnKnownHosts;
+  /** What the provider's own file had for the hop at this dial. */
+  #recorded: readonly Anchor[] = [];
 
   constructor(hop: SshSpec, context: LegContext) {
     this.#hop = hop;
@@ -39,11 +43,13 @@ export class HostTrust {
       const load = (): Promise<RevocationList> => loadRevocationList(path, attempt.signal);
       revocations.push(await attempt.workHere(`reading ${path}`, 'Raise connect_timeout.', load));
     }
-    const anchors =
-      hop.trust.pinned === undefined
-        ? [...(await this.#inFiles(lookupNames(hop), attempt)), ...(await this.#own.anchors(hop, attempt))]
-        : pinnedAnchors(hop, hop.trust.pinned);
-    return new Verifier(hop, anchors, revocations, algorithms);
+    if (hop.trust.pinned !== undefined)
+      return new Verifier(hop, pinnedAnchors(hop, hop.trust.pinned), revocations, algorithms);
+    const anchors = await this.#inFiles(lookupNames(hop), attempt);
+    this.#recorded = await this.#own.anchors(hop, attempt);
+    // Under `remember`, the keys of earlier runs are for a Sighting to judge.
+    const own = this.#recorded.filter(({ firstSight }) => hop.trust.policy !== 'remember' || !firstSight);
+    return new Verifier(hop, [...anchors, ...own], revocations, algorithms);
   }
 
   /** The host key algorithms to offer, best first. */
@@ -51,7 +57,8 @@ export class HostTrust {
     const hop = this.#hop;
     const asks = isChecked(hop) && hop.trust.pinned === undefined && !isOrderFixed(hop);
     const hints = asks ? await this.#ask({ reason: 'ORDER', name: lookupName(hop) }, attempt) : [];
-    return hostKeyOrder(hop, verifier.algorithms.hostKey, verifier.with(hints).anchors, lastTrustedType);
+    const { anchors } = verifier.with([...hints, ...this.#seenEarlier()]);
+    return hostKeyOrder(hop, verifier.algorithms.hostKey, anchors, lastTrustedType);
   }
 
   /** Completes a verdict that had to wait for the key or the address. No credential has been sent by then. */
@@ -69,10 +76,37 @@ export class HostTrust {
     return (await this.#refusalByAddress(key, stream, attempt)) ?? final;
   }
 
-  /** Records a key that is trusted on first sight, and warns of it. */
-  accept(key: PublicKey): void {
+  /**
+   * Has the last word on a key that the verifier did not refuse, and throws if that is no. The login must heed the
+   * Sighting, if there is one.
+   */
+  admit({ kind, key }: PassingVerdict, stream: Stream): Sighting | undefined {
+    const [hop, context] = [this.#hop, this.#context];
+    if (hop.trust.policy !== 'remember') {
+      if (kind === 'new') this.#accept(key);
+      return undefined;
+    }
+    const own = { file: this.#own, anchors: this.#recorded };
+    const sighting = kind === 'new' ? new Sighting(hop, key, context, own) : undefined;
+    const problem = sighting?.refusal();
+    if (problem) throw new JumphostError(problem);
+    const shown = { name: lookupName(hop), key: formatPublicKey(key), refusal: sighting?.refusal.bind(sighting) };
+    if (context.keyWitness && !stream.destroyed) stream.once('close', context.keyWitness.show(shown));
+    return sighting;
+  }
+
+  #accept(key: PublicKey): void {
     const notRecorded = this.#own.record(this.#hop, key);
-    this.#context.warn({ ...accepted(this.#hop, key, notRecorded), hop: this.#context.hop });
+    if (notRecorded !== undefined) this.#own.keepInMemory(this.#hop, key);
+    this.#context.warn({ ...accepted(this.#hop, key, { notRecorded }), hop: this.#context.hop });
+  }
+
+  /** The keys that a Sighting would go by. */
+  #seenEarlier(): readonly Anchor[] {
+    const hop = this.#hop;
+    if (hop.trust.policy !== 'remember' || hop.trust.pinned !== undefined) return [];
+    const remembered = rememberedAnchors(recall(lookupName(hop), this.#context.keyWitness?.memories() ?? []));
+    return remembered.length > 0 ? remembered : this.#recorded;
   }
 
   /** CheckHostIP. Like ssh, it leaves out certificates and loopback. */

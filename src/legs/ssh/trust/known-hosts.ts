@@ -20,11 +20,6 @@ const ROLES = new Map<string | undefined, KnownKey['role']>([
 const HASHED = '|1|';
 const SHA1 = { bytes: 20, blockBytes: 64 };
 
-/** How known_hosts names a host. */
-export function knownHostsName(host: string, port: number): string {
-  return port === 22 ? host.toLowerCase() : `[${host.toLowerCase()}]:${port}`;
-}
-
 /** The lines that apply to one of `names`. As in ssh, lines that make no sense are passed over. */
 export function lookUp(text: string, ...names: string[]): KnownKey[] {
   const read = lineReader(names);

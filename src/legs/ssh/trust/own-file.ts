@@ -3,10 +3,10 @@ import { dirname } from 'node:path';
 import type { Attempt } from '../../../dial/attempt.ts';
 import { LIMITS } from '../../../model/limits.ts';
 import { errnoOf, messageOf } from '../../../model/problem.ts';
-import type { SshSpec } from '../spec.ts';
+import { lookupName, type SshSpec } from '../spec.ts';
 import { formatPublicKey, type PublicKey } from '../keys/public-key.ts';
 import { readTextFile, UnreadableFile } from '../../../system/text-file.ts';
-import { type Anchor, anchorOf, lookupName } from './anchor.ts';
+import { type Anchor, anchorOf } from './anchor.ts';
 import { anchorsInFile } from './anchors.ts';
 import { hostField, lookUp } from './known-hosts.ts';
 
@@ -27,9 +27,11 @@ export class OwnKnownHosts {
   record(hop: SshSpec, key: PublicKey): string | undefined {
     const name = lookupName(hop);
     const file = hop.trust.ownFile;
-    const failure = file === undefined ? 'this user has no state folder' : append(file, name, key);
-    if (failure !== undefined) this.#unrecorded.set(name, anchorOf(key, 'host', 'seen earlier in this run'));
-    return failure;
+    return file === undefined ? 'this user has no state folder' : append(file, name, key);
+  }
+
+  keepInMemory(hop: SshSpec, key: PublicKey): void {
+    this.#unrecorded.set(lookupName(hop), anchorOf(key, 'host', 'seen earlier in this run'));
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Problem } from '../../../model/problem.ts';
 import type { SshSpec } from '../spec.ts';
-import { LEAST_RSA_BITS, settingOf } from '../spec.ts';
+import { LEAST_RSA_BITS, lookupName, settingOf } from '../spec.ts';
 import { describeKey, fingerprintOf, formatPublicKey, type PublicKey } from '../keys/public-key.ts';
-import { type Anchor, lookupName } from './anchor.ts';
+import type { Anchor } from './anchor.ts';
 
 const stage = 'host key';
 const NOTHING_SENT = 'No credential was sent.';
@@ -19,21 +19,60 @@ function listAnchors(anchors: readonly Anchor[]): string {
   return anchors.slice(0, 10).map(describe).join('\n');
 }
 
-export function accepted(hop: SshSpec, key: PublicKey, notRecorded: string | undefined): Problem {
-  const record =
+function whereToPin({ setting }: SshSpec): string {
+  return setting ? 'add this beside its hostname' : 'add it to known_hosts, or list the hop in via with';
+}
+
+export function accepted(
+  hop: SshSpec,
+  key: PublicKey,
+  { notRecorded, isInState }: { readonly notRecorded: string | undefined; readonly isInState?: boolean },
+): Problem {
+  let record =
     notRecorded === undefined
       ? `It is now recorded in ${hop.trust.ownFile ?? ''}, and another key will be refused.`
       : `It is remembered for this run only, because ${notRecorded}.`;
-  const where = hop.setting
-    ? 'add this beside its hostname'
-    : 'add it to known_hosts, or list the hop in via with';
+  if (isInState) record = 'The apply writes it into the state, and from then on every machine refuses another key.';
   const notes = hop.configNotes.flatMap((note) => (note.stage === stage ? `\n\n${note.text}` : [])).join('');
   return {
     code: 'host-key-accepted',
     stage,
     cause: `${lookupName(hop)} was not known, so its key was trusted on first sight:\n\n  ${describeKey(key)}\n\n${record}${notes}`,
-    remedy: `Check the fingerprint. To pin the key on every machine, ${where}:\n\n${pinLine(key)}`,
+    remedy: `Check the fingerprint. To pin the key on every machine, ${whereToPin(hop)}:\n\n${pinLine(key)}`,
     ...settingAtFault(hop),
+  };
+}
+
+function refusedAsNew(hop: SshSpec, key: PublicKey, why: string, otherWay = ''): Problem {
+  const oldWay = hop.setting ? 'host_key_policy = "accept-new"' : '"StrictHostKeyChecking accept-new" in ssh_config';
+  return {
+    code: 'host-key-unknown',
+    stage,
+    cause: `${lookupName(hop)} is not known. It presented this key:\n\n  ${describeKey(key)}\n\n${why}`,
+    remedy:
+      `If that is the host's fingerprint, ${whereToPin(hop)}:\n\n${pinLine(key)}\n\n` +
+      `${otherWay}To trust any host that is not known, set ${oldWay}.`,
+    ...settingAtFault(hop),
+  };
+}
+
+/** `reason` completes "..., and". */
+export function unrememberable(hop: SshSpec, key: PublicKey, reason: string): Problem {
+  const why = `The next run could not check it: only a resource keeps a key in the state, and ${reason}.`;
+  return refusedAsNew(hop, key, why, 'Or use the resource form of the tunnel. ');
+}
+
+export function wantsSecret(hop: SshSpec, key: PublicKey): Problem {
+  const why = 'It would get a password or an answer, which an impostor could use. None was sent.';
+  return refusedAsNew(hop, key, why, 'Or confirm the key once in a terminal, with `jumphost check` or `ssh`. ');
+}
+
+export function notAsRemembered(hop: SshSpec, key: PublicKey, expected: readonly Anchor[]): Problem {
+  return {
+    ...changed(hop, key, expected),
+    remedy:
+      `If the host's own console shows the presented fingerprint, ${whereToPin(hop)}:\n\n${pinLine(key)}\n\n` +
+      'After one apply the state has the new key, and the line can go.',
   };
 }
 

@@ -22,6 +22,8 @@ export type FinalVerdict =
   | { readonly kind: 'new'; readonly key: PublicKey }
   | { readonly kind: 'refused'; readonly key?: PublicKey; readonly problem: Problem };
 
+export type PassingVerdict = Exclude<FinalVerdict, { readonly kind: 'refused' }>;
+
 /** `pending` lets the key exchange finish, and nothing more until `HostTrust.settle` has spoken. */
 export type HostKeyVerdict = FinalVerdict | { readonly kind: 'pending'; readonly key: PublicKey };
 

@@ -1,0 +1,107 @@
+// What a block brings to the sidecar of the host keys that it remembers, and what it takes back into the state.
+import { tryRoute } from '../control/trial.ts';
+import { leasesOfRun } from '../control/tunnels.ts';
+import { routeForTunnel, routesForTunnels } from '../legs/direct/spec.ts';
+import { isSshSpec, lookupName, type SshSpec } from '../legs/ssh/spec.ts';
+import { type HostKeys, type KeyMemory, keysWhere } from '../model/host-keys.ts';
+import type { Lease } from '../model/lease.ts';
+import type { Route } from '../model/route.ts';
+import { type Draft, UNKNOWN, type Unknown } from '../model/schema.ts';
+import type { TunnelSpec } from '../model/tunnel.ts';
+import type { BASTION_ATTRIBUTES } from '../settings/bastion-attributes.ts';
+import { isAlive } from '../system/processes/processes.ts';
+import type { ProviderContext } from './context.ts';
+
+/** A bastion that is gone, or not there yet, holds up a plan no longer than this. */
+export const SHORT_WAIT_MS = 5000;
+
+/** Those whose keys a state keeps. With `direct`, they include the hops that this machine leaves out. */
+function rememberedHopsOf(routes: readonly Route[]): SshSpec[] {
+  const hops = routes.flatMap(({ paths }) => paths.flat()).filter(isSshSpec);
+  return hops.filter(({ trust }) => trust.policy === 'remember');
+}
+
+function keysOfRoute(keys: HostKeys, route: Route): HostKeys {
+  const names = rememberedHopsOf(routesForTunnels(route)).map(lookupName);
+  return keysWhere(keys, (name) => names.includes(name));
+}
+
+/** What to remember after a login that showed `seen`. A hop that has left the route is forgotten. */
+export function keysAfterLogin(
+  remembered: HostKeys | undefined,
+  seen: HostKeys | undefined,
+  route: Route,
+): HostKeys | undefined {
+  if (Object.keys(seen ?? {}).length === 0) return remembered;
+  return { ...keysOfRoute(remembered ?? {}, route), ...seen };
+}
+
+/** The apply of a saved plan holds every block to the keys that the plan was made with. */
+export async function withPlannedKeys(
+  context: ProviderContext,
+  memory: KeyMemory,
+  route: Route,
+): Promise<KeyMemory> {
+  const plan = await context.savedPlan();
+  if (!plan) return memory;
+  const outdated = plan.outdatedHops.filter((name) => !memory.renewed?.includes(name));
+  return { ...memory, keys: { ...memory.keys, ...keysOfRoute(plan.hostKeys, route) }, outdated, isFromPlan: true };
+}
+
+function isPinnedOtherwise({ trust: { pinned } }: SshSpec, key: string): boolean {
+  return pinned !== undefined && !pinned.includes(key);
+}
+
+/**
+ * A refresh is the only call that writes to the state of a tunnel with no change. So it logs in if the state lacks a key,
+ * or `host_key` names another. A failure is left for the plan to report.
+ */
+export async function refreshKeys(
+  context: ProviderContext,
+  { route, spec, keys }: { readonly route: Route; readonly spec: TunnelSpec; readonly keys?: HostKeys },
+  signal: AbortSignal,
+): Promise<HostKeys | undefined> {
+  const dialled = routeForTunnel(route, spec);
+  const isUpToDate = rememberedHopsOf([dialled]).every((hop) => {
+    const key = keys?.[lookupName(hop)];
+    return key !== undefined && !isPinnedOtherwise(hop, key);
+  });
+  if (isUpToDate) return keys;
+  const terms = {
+    targets: [],
+    timeoutMs: Math.min(SHORT_WAIT_MS, route.connectTimeoutMs),
+    keyMemory: { keys: keys ?? {}, keepsNewKeys: true },
+  };
+  return keysAfterLogin(keys, (await tryRoute(dialled, await context.owner(), terms, signal))?.hostKeys, route);
+}
+
+type BastionDraft = Partial<Draft<typeof BASTION_ATTRIBUTES>>;
+
+function hasUnknownAddress({ setting: [first, index] = [] }: SshSpec, written: BastionDraft | Unknown): boolean {
+  const via = written === UNKNOWN ? UNKNOWN : written.via;
+  const hop = first === 'via' && via !== UNKNOWN ? via?.[Number(index)] : first === 'via' ? UNKNOWN : written;
+  return hop === UNKNOWN || hop?.hostname === UNKNOWN;
+}
+
+/** The hops of the state's route whose `hostname` the apply decides anew, as when it replaces the bastion. */
+export function outdatedHopsOf(route: Route, written: object | Unknown): string[] | undefined {
+  const hops = rememberedHopsOf(routesForTunnels(route));
+  const outdated = hops.filter((hop) => hop.setting && hasUnknownAddress(hop, written));
+  return outdated.length > 0 ? [...new Set(outdated.map(lookupName))] : undefined;
+}
+
+/**
+ * For the plan that an apply makes again: what the first plan found outdated. A new resource has no `id` to find that by,
+ * and goes by the other blocks of the run.
+ */
+export async function renewedHops(context: ProviderContext, id?: string): Promise<string[] | undefined> {
+  const plan = await context.savedPlan();
+  const namesIn = ({ blockId, plugin, keyMemory }: Lease): readonly string[] => {
+    const { outdated = [], renewed = [] } = keyMemory ?? {};
+    if (id !== undefined) return blockId === id ? outdated : [];
+    // While the plugin that found a hop outdated runs, it is still the first plan.
+    return outdated.length > 0 && !isAlive(plugin.pid) ? outdated : renewed;
+  };
+  const names = plan?.outdatedHops ?? (await leasesOfRun(await context.owner())).flatMap(({ lease }) => namesIn(lease));
+  return names.length > 0 ? [...new Set(names)] : undefined;
+}

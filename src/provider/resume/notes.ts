@@ -1,0 +1,29 @@
+import type { HostKeys } from '../../model/host-keys.ts';
+import type { Bastion } from '../../settings/bastion.ts';
+import type { ProviderContext } from '../context.ts';
+import { boundBastionOf } from './bastion.ts';
+import { clusterOf } from './cluster.ts';
+import type { RouteNotes } from './private-data.ts';
+import { recordFor } from './record.ts';
+
+export function machineNoteOf({ configured }: ProviderContext): RouteNotes['machine'] {
+  const { access, direct } = configured?.machine ?? {};
+  return access || typeof direct === 'boolean' ? { access, direct } : undefined;
+}
+
+/** They are the same whether or not a plan is being saved, so that a refresh finds a change only where there is one. */
+export async function notesOn(
+  context: ProviderContext,
+  bastion: Bastion,
+  hostKeys: HostKeys | undefined,
+  signal: AbortSignal,
+): Promise<RouteNotes> {
+  const names = Object.keys(hostKeys ?? {}).sort();
+  return {
+    record: recordFor(bastion),
+    hostKeys: names.length > 0 ? Object.fromEntries(names.map((name) => [name, hostKeys?.[name] ?? ''])) : undefined,
+    machine: machineNoteOf(context),
+    bastion: await boundBastionOf(context, bastion, signal),
+    cluster: await clusterOf(bastion, context.machine),
+  };
+}
