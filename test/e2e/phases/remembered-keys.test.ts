@@ -157,7 +157,7 @@ test('an unknown host gets no password and no answer, however often it is tried,
   expect(refused.text).toMatch(/Error: The host key is not known.*None was sent/s);
   expect(refused.text).toContain(pinLine(sshd));
   await workspace.write(reader(settings));
-  const env = { SSH_ASKPASS: askpassWith({ '*': password }).file };
+  const env = { SSH_ASKPASS: askpassWith(password).program };
   expect((await workspace.fail(['apply', '-auto-approve'], { env })).text).toContain('None was sent');
 
   const check = shellWords([EXECUTABLE, 'check', `${sshd.username}@127.0.0.1:${sshd.port}`]);
