@@ -118,7 +118,7 @@ test.each([
   terminal.type('7\r');
   await terminal.shows('ready');
   process.kill(workspace.sidecarPids()[0], 'SIGKILL');
-  await terminal.shows('open again');
+  await terminal.shows('tunnels are back');
   terminal.type('\r');
   await terminal.shows(expected);
   terminal.type('\r');

@@ -28,7 +28,11 @@ describeColumns({ forms: ['resource'] }, ({ given, cell }) => {
 
   cell('changed target', async (story) => {
     await oldTarget.stop();
-    await expectUpdate(story, 2, story.sshd.settings);
+    await story.configure(2, { bastion: story.sshd.settings });
+    await story.workspace.apply();
+    expect(await story.valueOnServer()).toBe(2);
+    expect(portInState(story)).not.toBe(port);
+    port = portInState(story);
   });
 
   cell('rotated key', async (story) => {
