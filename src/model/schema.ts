@@ -14,8 +14,11 @@ interface PlainTypes {
 }
 
 export interface NestedType {
-  /** A `block` is written without `=`. Terraform refuses an unknown name in it, and drops one from an object. */
-  readonly nesting: 'single' | 'list' | 'block';
+  /**
+   * A `block` is written without `=`. Terraform refuses an unknown name in it, and drops one from an object.
+   * `blocks` is a block that may be repeated, and its value is a list.
+   */
+  readonly nesting: 'single' | 'list' | 'block' | 'blocks';
   readonly attributes: Attributes;
   readonly strays?: Readonly<Record<string, Stray>>;
 }
@@ -53,6 +56,14 @@ type PlainAttribute = {
 export type Attribute = PlainAttribute | (AttributeBase & { readonly type: NestedType });
 export type Attributes = Readonly<Record<string, Attribute>>;
 
+export function isBlock({ nesting }: NestedType): boolean {
+  return nesting === 'block' || nesting === 'blocks';
+}
+
+export function holdsList({ nesting }: NestedType): boolean {
+  return nesting === 'list' || nesting === 'blocks';
+}
+
 /** All that Terraform is told an object may hold. A stray may be a secret under the wrong name. */
 export function membersOf({ attributes, strays = {} }: NestedType): Attributes {
   const declared = Object.entries(strays).map(([name, { type }]) => [
@@ -66,7 +77,7 @@ type ValueOfType<Type> = Type extends keyof PlainTypes
   ? PlainTypes[Type]
   : Type extends { nesting: 'single' | 'block'; attributes: infer Nested extends Attributes }
     ? Known<Nested>
-    : Type extends { nesting: 'list'; attributes: infer Nested extends Attributes }
+    : Type extends { nesting: 'list' | 'blocks'; attributes: infer Nested extends Attributes }
       ? readonly Known<Nested>[]
       : object;
 

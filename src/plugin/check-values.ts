@@ -1,6 +1,7 @@
 import type { AttributePath, Diagnostic } from './diagnostic.ts';
 import {
   hasUnknown,
+  holdsList,
   UNKNOWN,
   type Attribute,
   type Attributes,
@@ -28,7 +29,7 @@ function checkAttribute(value: Value, attribute: Attribute, path: AttributePath)
       : [];
   }
   const { type } = attribute;
-  if (typeof type === 'object' && type.nesting !== 'list') {
+  if (typeof type === 'object' && !holdsList(type)) {
     return checkValues(value as Values, type.attributes, path);
   }
 

@@ -1,7 +1,7 @@
 import type { AttributePath, Diagnostic } from './diagnostic.ts';
 import { tfplugin6 as wire } from './generated/messages.cjs';
 import type { Block } from './provider.ts';
-import { type Attribute, type Attributes, membersOf } from '../model/schema.ts';
+import { type Attribute, type Attributes, holdsList, isBlock, membersOf } from '../model/schema.ts';
 
 /** Adding an attribute needs no new version: one that a state lacks is read as null. */
 export const SCHEMA_VERSION = 0;
@@ -26,10 +26,11 @@ function blockToWire(description: string, members: Attributes): wire.IBlock {
   const blockTypes: wire.INestedBlock[] = [];
   for (const [name, member] of Object.entries(members)) {
     const { type } = member;
-    if (typeof type === 'string' || type.nesting !== 'block') attributes[name] = member;
+    if (typeof type === 'string' || !isBlock(type)) attributes[name] = member;
     else {
       const block = blockToWire(member.description, type.attributes);
-      blockTypes.push({ typeName: name, nesting: wire.NestedBlock.Nesting.SINGLE, block });
+      const { SINGLE, LIST } = wire.NestedBlock.Nesting;
+      blockTypes.push({ typeName: name, nesting: holdsList(type) ? LIST : SINGLE, block });
     }
   }
   return {

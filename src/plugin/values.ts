@@ -1,5 +1,5 @@
 import { decode, encode, ExtData, type ExtensionCodecType } from '@msgpack/msgpack';
-import { membersOf, UNKNOWN, type Attribute, type Attributes, type Value } from '../model/schema.ts';
+import { holdsList, membersOf, UNKNOWN, type Attribute, type Attributes, type Value } from '../model/schema.ts';
 
 /** One block's attributes by name. */
 export type Values = Readonly<Record<string, Value>>;
@@ -49,8 +49,11 @@ function parse(encoded: Encoded | null | undefined): unknown {
 type ValuePath = readonly (string | number)[];
 
 function conform(raw: unknown, type: Attribute['type'], place: ValuePath): Value {
-  if (raw === null || raw === undefined) return null;
   if (raw === UNKNOWN) return UNKNOWN;
+  // Repeated blocks are never null. A state from when only one was allowed has null, or that one.
+  if (typeof type === 'object' && type.nesting === 'blocks' && !Array.isArray(raw))
+    return conform(raw ? [raw] : [], type, place);
+  if (raw === null || raw === undefined) return null;
   const value = raw instanceof Uint8Array ? textOf(raw) : raw;
   switch (type) {
     case 'string':
@@ -64,7 +67,7 @@ function conform(raw: unknown, type: Attribute['type'], place: ValuePath): Value
     case 'map of string':
       return mapValues(asRecord(value, place), (item, key) => conform(item, 'string', [...place, key]));
     default:
-      return type.nesting !== 'list'
+      return !holdsList(type)
         ? conformObject(value, membersOf(type), place)
         : conformList(value, { ...type, nesting: 'single' }, place);
   }

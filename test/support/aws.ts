@@ -16,6 +16,8 @@ export interface AwsInstance {
   /** Its agent has not registered yet. */
   Booting?: boolean;
   Subnet?: string;
+  /** Default `vpc-1`, which has the endpoints. */
+  Vpc?: string;
   /** Names that only this instance resolves, to loopback. */
   Hosts?: string[];
   /** Its own ports, such as 22, by the ports that really listen. */
@@ -33,6 +35,8 @@ export interface AwsSettings {
   /** The IAM actions that callers have. Null allows all. */
   Allowed?: string[] | null;
   ExpiredKeys?: string[];
+  /** How far AWS's clock is ahead of this machine's. A signature is good for five minutes either way. */
+  ClockAheadSeconds?: number;
   /** So many calls from now on are throttled. */
   Throttle?: number;
   /** The lifetime of the temporary keys that it issues. */
@@ -79,8 +83,19 @@ export interface AwsSession {
   Forwarded: number;
 }
 
+export interface AwsCall {
+  Action: string;
+  Key: string;
+  Region: string;
+  Error: string;
+  Host: string;
+  /** The key that a role or an SSO login was given. */
+  Issued: string;
+  Params: Record<string, unknown>;
+}
+
 export interface AwsState {
-  Calls: { Action: string; Key: string; Region: string; Error: string; Params: Record<string, unknown> }[];
+  Calls: AwsCall[];
   Sessions: AwsSession[];
   /** What a client did that the real service or agent would not take. */
   Violations: string[];
@@ -91,7 +106,7 @@ export interface AwsState {
 export interface Aws {
   /** Without TLS. It is also an HTTP proxy, which leads every name to `tlsUrl`. */
   url: string;
-  /** Its certificate names `localhost` and `*.aws.test`. */
+  /** Its certificate names `localhost`, `*.aws.test`, and AWS's own hosts in a region of each partition. */
   tlsUrl: string;
   caFile: string;
   /** Points every client here and turns instance metadata off. It has no credentials and no region. */

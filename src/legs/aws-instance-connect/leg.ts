@@ -25,7 +25,7 @@ export function instanceConnectLeg(spec: InstanceConnectSpec, context: LegContex
         name: context.hop,
         proofs: [instance.id],
         farEnd: account.farEnd(instance.id),
-        connect: (target, connecting) => openTunnel(account, endpoint, instance, target, connecting),
+        connect: (target, connecting) => openTunnel(spec, account, endpoint, instance, target, connecting),
         close: () => Promise.resolve(),
       };
     },
@@ -33,6 +33,7 @@ export function instanceConnectLeg(spec: InstanceConnectSpec, context: LegContex
 }
 
 async function openTunnel(
+  { maxTunnelSeconds }: InstanceConnectSpec,
   { client, instances }: Account,
   endpoint: Endpoint,
   instance: Instance,
@@ -45,6 +46,7 @@ async function openTunnel(
     instanceConnectEndpointId: endpoint.id,
     remotePort: String(target.port),
     privateIpAddress: instance.address,
+    ...(maxTunnelSeconds && { maxTunnelDuration: String(maxTunnelSeconds) }),
   }).toString();
   const unreachable = (what: string): Problem => {
     instances.noteFailure(instance.id);

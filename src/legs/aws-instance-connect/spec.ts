@@ -6,4 +6,5 @@ export const AWS_INSTANCE_CONNECT = 'aws-instance-connect';
 export interface InstanceConnectSpec extends AwsSpec {
   readonly kind: typeof AWS_INSTANCE_CONNECT;
   readonly endpointId?: string;
+  readonly maxTunnelSeconds?: number;
 }

@@ -5,9 +5,9 @@ import {
   AWS_RECORDED,
   awsPortKey,
   instanceName,
-  matching,
   validateAwsBlock,
 } from '../aws/attributes.ts';
+import { matching } from '../aws/matching.ts';
 import { awsSecrets, awsSpec } from '../aws/spec.ts';
 import type { LegKind } from '../kind.ts';
 import { AWS_SSM, DEFAULT_KEEPALIVE_MS, type SsmSpec } from './spec.ts';

@@ -1,17 +1,13 @@
 // What the blocks aws_ssm and aws_instance_connect have in common.
 import { checkPath } from '../../model/checks.ts';
-import { parseDuration } from '../../model/duration.ts';
+import { LIMITS } from '../../model/limits.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import type { Written } from '../kind.ts';
+import { matching, matchingEach } from './matching.ts';
+import { ASSUME_ROLE, ROLE_ARN, WEB_IDENTITY } from './role-attributes.ts';
 
 export const EC2_INSTANCE_ID = /^i-[\da-f]{8,17}$/;
-const ROLE_ARN = /^arn:[a-z-]+:iam::(\d{12}):role\/\S+$/;
-
-/** A check that lets the empty text pass, since that means "not set". */
-export function matching(pattern: RegExp, advice: string): (text: string) => string | undefined {
-  return (text) => (text === '' || pattern.test(text) ? undefined : advice);
-}
 
 /** It becomes part of a host name. */
 export const checkRegion = matching(/^[a-z]+(-[a-z]+)+-\d+$/, 'Give a region, such as "eu-west-1".');
@@ -20,40 +16,7 @@ function checkPaths(paths: readonly string[]): string | undefined {
   return paths.map(checkPath).find(Boolean);
 }
 
-function checkRoleDuration(text: string): string | undefined {
-  const minutes = (parseDuration(text) ?? 0) / 60_000;
-  return text === '' || (minutes >= 15 && minutes <= 720)
-    ? undefined
-    : 'Give a duration from "15m" to "12h".';
-}
-
-const ASSUME_ROLE = {
-  role_arn: {
-    type: 'string',
-    presence: 'optional',
-    check: matching(ROLE_ARN, 'Give the ARN of a role, such as "arn:aws:iam::111122223333:role/deploy".'),
-    description: 'The role. Without it, none is assumed.',
-  },
-  session_name: {
-    type: 'string',
-    presence: 'optional',
-    check: matching(/^[\w+=,.@-]{2,64}$/, 'Give 2 to 64 letters, digits and characters of "_+=,.@-".'),
-    description: "The name of the role's session. Default `jumphost`.",
-  },
-  external_id: {
-    type: 'string',
-    presence: 'optional',
-    sensitive: true,
-    description: "The external id that the role's trust policy asks for.",
-  },
-  duration: {
-    type: 'string',
-    presence: 'optional',
-    check: checkRoleDuration,
-    description:
-      'How long the credentials last before they are fetched again, from `15m` to `12h`. Default `1h`.',
-  },
-} as const satisfies Attributes;
+const checkAccounts = matchingEach(/^\d{12}$/, 'Give ids of 12 digits in quotes, such as "111122223333".');
 
 export const AWS_ATTRIBUTES = {
   instance_id: {
@@ -84,7 +47,7 @@ export const AWS_ATTRIBUTES = {
     type: 'string',
     presence: 'optional',
     sensitive: true,
-    description: 'An access key id. With `secret_key`, it wins over every other source of credentials.',
+    description: 'An access key id. With `secret_key`, it wins over `profile` and the environment.',
   },
   secret_key: {
     type: 'string',
@@ -124,15 +87,49 @@ export const AWS_ATTRIBUTES = {
       'For SSH: make a key in memory, and push it with EC2 Instance Connect before each login. Default `false`.',
   },
   assume_role: {
-    type: { nesting: 'block', attributes: ASSUME_ROLE },
+    type: { nesting: 'blocks', attributes: ASSUME_ROLE },
     presence: 'optional',
-    description: 'A role to assume with the credentials that were found.',
+    description: 'A role to assume with the credentials that were found. Several are assumed in their order.',
+  },
+  assume_role_with_web_identity: {
+    type: { nesting: 'block', attributes: WEB_IDENTITY },
+    presence: 'optional',
+    description: 'A role to assume with a token. It wins over every other source of credentials.',
+  },
+  allowed_account_ids: {
+    type: 'list of string',
+    presence: 'optional',
+    check: checkAccounts,
+    description: 'The only accounts that the credentials may be for.',
+  },
+  forbidden_account_ids: {
+    type: 'list of string',
+    presence: 'optional',
+    check: checkAccounts,
+    description: 'Accounts that the credentials must not be for.',
+  },
+  sts_region: {
+    type: 'string',
+    presence: 'optional',
+    check: checkRegion,
+    description: "The region in which roles are assumed. Default: the instance's.",
+  },
+  use_fips_endpoint: {
+    type: 'bool',
+    presence: 'optional',
+    description: "`true` uses FIPS endpoints. Otherwise `AWS_USE_FIPS_ENDPOINT`, then the profile, decides.",
+  },
+  use_dualstack_endpoint: {
+    type: 'bool',
+    presence: 'optional',
+    description:
+      "`true` uses endpoints that also have IPv6. Otherwise `AWS_USE_DUALSTACK_ENDPOINT`, then the profile, decides.",
   },
 } as const satisfies Attributes;
 
 export type AwsWritten = Written<typeof AWS_ATTRIBUTES>;
 
-/** All but the keys and the external id. */
+/** All but the keys, the external id and the web identity token. */
 export const AWS_RECORDED = [
   'instance_id',
   'instance_tags',
@@ -142,9 +139,19 @@ export const AWS_RECORDED = [
   'shared_credentials_files',
   'custom_ca_bundle',
   'send_key',
-  'assume_role.role_arn',
-  'assume_role.session_name',
-  'assume_role.duration',
+  'allowed_account_ids',
+  'forbidden_account_ids',
+  'sts_region',
+  'use_fips_endpoint',
+  'use_dualstack_endpoint',
+  ...['role_arn', 'session_name', 'duration', 'policy', 'policy_arns'].flatMap((name) => [
+    `assume_role.${name}`,
+    `assume_role_with_web_identity.${name}`,
+  ]),
+  'assume_role.source_identity',
+  'assume_role.tags',
+  'assume_role.transitive_tag_keys',
+  'assume_role_with_web_identity.web_identity_token_file',
 ];
 
 /** An unknown value may yet turn out null, so it neither satisfies nor breaks a rule. */
@@ -172,6 +179,18 @@ export function validateAwsBlock(block: string, draft: Partial<Draft<typeof AWS_
   if (draft.send_key === true && typeof id === 'string' && id !== '' && !EC2_INSTANCE_ID.test(id)) {
     report('send_key', 'A key can be pushed only to an EC2 instance.', 'Log in with a key of your own.');
   }
+  const roles = draft.assume_role === UNKNOWN ? [] : (draft.assume_role ?? []);
+  if (roles.length > LIMITS.awsRoles) {
+    report('assume_role', `There are more than ${LIMITS.awsRoles} roles in a row.`, 'Assume fewer.');
+  } else if (roles.length > 1 && roles.some((role) => role !== UNKNOWN && !role.role_arn)) {
+    report('assume_role', 'One of several `assume_role` blocks has no `role_arn`.', 'Set it, or leave that block out.');
+  }
+  const web = draft.assume_role_with_web_identity;
+  const tokens = web && web !== UNKNOWN ? [web.web_identity_token, web.web_identity_token_file] : [];
+  if (tokens.filter((token) => token && token !== UNKNOWN).length > 1) {
+    const cause = 'Both `web_identity_token` and `web_identity_token_file` are set.';
+    report('assume_role_with_web_identity', cause, 'Keep one of them.');
+  }
   return problems;
 }
 
@@ -182,7 +201,8 @@ export function sortedTags({ instance_tags: tags }: AwsWritten): [string, string
 /** Equal tags are common to accounts and regions. A profile or a role's name may differ between machines. */
 export function awsPortKey(written: AwsWritten): (string | null)[] {
   if (written.instance_id) return [written.instance_id];
-  const account = ROLE_ARN.exec(written.assume_role?.role_arn ?? '')?.[1];
+  const arn = written.assume_role?.at(-1)?.role_arn || written.assume_role_with_web_identity?.role_arn;
+  const account = ROLE_ARN.exec(arn ?? '')?.[1];
   return [written.region || null, account ?? null, ...sortedTags(written).flat()];
 }
 

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import type { Link } from '../../dial/link.ts';
@@ -7,18 +8,20 @@ import type { HttpAnswer } from '../../net/http.ts';
 import { UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
 import { printable } from '../../system/printable.ts';
 import { checkRegion } from './attributes.ts';
+import { AwsClock } from './clock.ts';
 import { CredentialCache } from './credential-cache.ts';
-import { type Credentials, findCredentials, isMetadataOff } from './credential-chain.ts';
+import { findCredentials } from './credential-chain.ts';
+import { type Credentials, isMetadataOff } from './credential-services.ts';
 import { endpointOf, isOn, type Service } from './endpoints.ts';
 import { type Fields, fieldsOf, objectIn, textOf } from './json.ts';
 import { isBadCredentials, isPassing, type Refusal, refused } from './problems.ts';
-import { loadProfiles, type Profiles } from './profiles.ts';
+import { Profiles } from './profiles.ts';
 import { presignedUrl, type Signatory, signedHeaders } from './signing.ts';
 import type { AwsSpec } from './spec.ts';
 import { Transport } from './transport.ts';
 
 const JSON_TARGETS = { ssm: 'AmazonSSM', 'ec2-instance-connect': 'AWSEC2InstanceConnectService' } as const;
-const EC2_VERSION = '2016-11-15';
+const QUERY_VERSIONS = { ec2: '2016-11-15', sts: '2011-06-15' } as const;
 
 type Outcome<Result> = { readonly result: Result } | Omit<Refusal, 'action'>;
 
@@ -30,31 +33,35 @@ export class AwsClient {
   readonly #profiles: Profiles;
   readonly #transport: Transport;
   readonly #credentials: CredentialCache;
+  readonly #clock = new AwsClock();
 
   private constructor(spec: AwsSpec, below: Link, context: LegContext, profiles: Profiles, region: string) {
     const { access } = spec;
     const { secrets, route } = context;
+    const clock = this.#clock;
+    const ofProfile = profiles.current.get('ca_bundle');
     const transport = new Transport(
       below,
       context,
       access.env,
-      access.caBundle ?? profiles.current.ca_bundle,
+      access.caBundle ?? (ofProfile && resolve(access.cwd ?? '', ofProfile)),
     );
     this.region = region;
     this.#spec = spec;
     this.#context = context;
     this.#profiles = profiles;
     this.#transport = transport;
-    this.#credentials = new CredentialCache(route.connectTimeoutMs, async (attempt) => {
-      const search = { access, profiles: await loadProfiles(access), region, transport, secrets, attempt };
+    this.#credentials = new CredentialCache(route.connectTimeoutMs, clock, async (attempt) => {
+      const search = { access, profiles: new Profiles(access), region, transport, clock, secrets, attempt };
       const found = await findCredentials(search);
       context.log(`${context.hop}: got credentials from ${found.source}.`);
+      await this.#checkAccount(found, attempt);
       return found;
     });
   }
 
   static async create(spec: AwsSpec, below: Link, context: LegContext): Promise<AwsClient> {
-    const profiles = await loadProfiles(spec.access);
+    const profiles = new Profiles(spec.access);
     return new AwsClient(spec, below, context, profiles, await regionOf(spec, profiles));
   }
 
@@ -63,7 +70,7 @@ export class AwsClient {
   }
 
   endpoint(service: Service): URL {
-    return endpointOf(service, this.region, this.#spec.access.env, this.#profiles);
+    return endpointOf(service, this.#regionFor(service), this.#spec.access.env, this.#profiles);
   }
 
   /** Where the credentials come from. */
@@ -88,17 +95,8 @@ export class AwsClient {
     });
   }
 
-  async callEc2(name: string, input: Record<string, string>, attempt: Attempt): Promise<Fields> {
-    const { elementsIn } = await import('./xml.ts');
-    const headers = { 'content-type': 'application/x-www-form-urlencoded; charset=utf-8' };
-    const form = new URLSearchParams({ Action: name, Version: EC2_VERSION, ...input }).toString();
-    return this.#send<Fields>(`ec2:${name}`, attempt, async (signatory) => {
-      const { status, body } = await this.#post('ec2', signatory, headers, form, attempt);
-      const result = elementsIn(body);
-      if (status === 200) return { result };
-      const { Code, Message } = fieldsOf(fieldsOf(result.Errors).Error);
-      return { status, code: textOf(Code), message: textOf(Message) };
-    });
+  callEc2(name: string, input: Record<string, string>, attempt: Attempt): Promise<Fields> {
+    return this.#send(`ec2:${name}`, attempt, (signatory) => this.#query('ec2', name, input, signatory, attempt));
   }
 
   /** `action` is the permission that it takes, and starts with the service that it is signed for. */
@@ -117,6 +115,47 @@ export class AwsClient {
     });
   }
 
+  #regionFor(service: string): string {
+    return (service === 'sts' ? this.#spec.access.stsRegion : undefined) ?? this.region;
+  }
+
+  /** Runs before new credentials are used for anything else. */
+  async #checkAccount(found: Credentials, attempt: Attempt): Promise<void> {
+    const { block, access } = this.#spec;
+    const { allowedAccounts: allowed, forbiddenAccounts: forbidden } = access;
+    if (allowed.length + forbidden.length === 0) return;
+    const ask = (signatory: Signatory): Promise<Outcome<Fields>> =>
+      this.#query('sts', 'GetCallerIdentity', {}, signatory, attempt);
+    const answer = await this.#send('sts:GetCallerIdentity', attempt, ask, found);
+    const account = textOf(fieldsOf(answer.GetCallerIdentityResult).Account);
+    const isAllowed = allowed.length === 0 || allowed.includes(account);
+    if (account !== '' && isAllowed && !forbidden.includes(account)) return;
+    const setting = allowed.length > 0 && !isAllowed ? 'allowed_account_ids' : 'forbidden_account_ids';
+    const which = account ? `the account ${printable(account, 40)}` : 'an account that AWS did not name';
+    throw invalidSetting(
+      [block, setting],
+      `The credentials from ${found.source} are for ${which}, which \`${setting}\` rules out.`,
+      'Use the profile or the role of the right account, or correct the list.',
+    );
+  }
+
+  async #query(
+    service: keyof typeof QUERY_VERSIONS,
+    name: string,
+    input: Record<string, string>,
+    signatory: Signatory,
+    attempt: Attempt,
+  ): Promise<Outcome<Fields>> {
+    const { elementsIn } = await import('./xml.ts');
+    const headers = { 'content-type': 'application/x-www-form-urlencoded; charset=utf-8' };
+    const form = new URLSearchParams({ Action: name, Version: QUERY_VERSIONS[service], ...input }).toString();
+    const { status, body } = await this.#post(service, signatory, headers, form, attempt);
+    const result = elementsIn(body);
+    if (status === 200) return { result };
+    const { Code, Message } = fieldsOf(fieldsOf(result.Errors ?? result).Error);
+    return { status, code: textOf(Code), message: textOf(Message) };
+  }
+
   async #post(
     service: Service,
     signatory: Signatory,
@@ -126,25 +165,36 @@ export class AwsClient {
   ): Promise<HttpAnswer> {
     const url = this.endpoint(service);
     const headers = await signedHeaders(signatory, 'POST', url, unsigned, body);
-    return this.#transport.request({ url, method: 'POST', headers, body }, attempt);
+    const answer = await this.#transport.request({ url, method: 'POST', headers, body }, attempt);
+    this.#clock.setBy(answer);
+    return answer;
   }
 
+  /** Signs with the cached credentials, or with `uncached`. */
   async #send<Result>(
     action: string,
     attempt: Attempt,
     once: (signatory: Signatory) => Promise<Outcome<Result>>,
+    uncached?: Credentials,
   ): Promise<Result> {
     const [service = ''] = action.split(':');
     const backoff = new Backoff(200, 5000);
     let rejected: Credentials | undefined;
+    let isTimeCorrected = false;
     for (;;) {
-      const keys = await this.#credentials.get(attempt);
-      const outcome = await once({ keys, region: this.region, service });
+      const keys = uncached ?? (await this.#credentials.get(attempt));
+      const { offsetMs } = this.#clock;
+      const signingDate = new Date(this.#clock.now());
+      const outcome = await once({ keys, region: this.#regionFor(service), service, signingDate });
       if ('result' in outcome) return outcome.result;
 
       const refusal = { action, ...outcome };
       const error = refused(refusal, keys.source, [...this.#context.secrets, keys.sessionToken ?? '']);
-      if (isBadCredentials(refusal)) {
+      if (!isTimeCorrected && this.#clock.hasMovedFrom(offsetMs)) {
+        isTimeCorrected = true;
+        const seconds = Math.round(this.#clock.offsetMs / 1000);
+        this.#context.log(`${this.#context.hop}: signing again, as AWS's clock is ${seconds} s from this machine's.`);
+      } else if (isBadCredentials(refusal)) {
         this.#credentials.drop(keys);
         if (rejected) throw error;
         rejected = keys;
@@ -163,10 +213,11 @@ async function regionOf({ access, block }: AwsSpec, profiles: Profiles): Promise
     access.region ??
     env.AWS_REGION ??
     env.AWS_DEFAULT_REGION ??
-    profiles.current.region ??
-    (isMetadataOff(env) ? undefined : await (await import('./sdk.ts')).regionOfThisInstance(env));
+    profiles.current.get('region') ??
+    (isMetadataOff(env) ? undefined : await (await import('./sdk.ts')).regionOfThisInstance(access, profiles));
   if (region && !checkRegion(region)) return region;
-  const cause = region ? `"${printable(region)}" is not the name of an AWS region.` : 'No AWS region is set.';
+  const origin = region === profiles.current.get('region') ? `, the ${profiles.current.describe('region')},` : '';
+  const cause = region ? `"${printable(region)}"${origin} is not the name of an AWS region.` : 'No AWS region is set.';
   throw invalidSetting(
     [block, 'region'],
     cause,

@@ -1,6 +1,7 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import { SharedWork } from '../../dial/shared-work.ts';
-import type { Credentials } from './credential-chain.ts';
+import type { AwsClock } from './clock.ts';
+import type { Credentials } from './credential-services.ts';
 
 /** Credentials serve only to sign a request that is sent at once, so a minute is enough. */
 const RENEW_BEFORE_MS = 60_000;
@@ -8,20 +9,22 @@ const RENEW_BEFORE_MS = 60_000;
 /** Fetches credentials when there are none or they are about to expire, once for all who ask meanwhile. */
 export class CredentialCache {
   readonly #fetching: SharedWork<Credentials>;
+  readonly #clock: AwsClock;
   #current: Credentials | undefined;
   #renewAt = 0;
 
-  constructor(limitMs: number, fetch: (attempt: Attempt) => Promise<Credentials>) {
+  constructor(limitMs: number, clock: AwsClock, fetch: (attempt: Attempt) => Promise<Credentials>) {
+    this.#clock = clock;
     this.#fetching = new SharedWork(limitMs, async (attempt) => {
       const fetched = await fetch(attempt);
       const expiresAt = fetched.expiration?.getTime() || Infinity;
-      this.#renewAt = expiresAt - Math.min(RENEW_BEFORE_MS, (expiresAt - Date.now()) / 2);
+      this.#renewAt = expiresAt - Math.min(RENEW_BEFORE_MS, (expiresAt - clock.now()) / 2);
       return (this.#current = fetched);
     });
   }
 
   async get(attempt: Attempt): Promise<Credentials> {
-    return this.#current && Date.now() < this.#renewAt ? this.#current : this.#fetching.join(attempt);
+    return this.#current && this.#clock.now() < this.#renewAt ? this.#current : this.#fetching.join(attempt);
   }
 
   /** AWS did not take them. A file or a process may have newer ones. */

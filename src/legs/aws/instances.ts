@@ -1,4 +1,6 @@
 import type { Attempt } from '../../dial/attempt.ts';
+import { invalidSetting } from '../../model/setting.ts';
+import { printable } from '../../system/printable.ts';
 import { EC2_INSTANCE_ID } from './attributes.ts';
 import type { AwsClient } from './client.ts';
 import { describe, type Filter, itemsOf } from './ec2.ts';
@@ -11,7 +13,12 @@ export interface Instance {
   readonly address: string;
   readonly subnetId: string;
   readonly vpcId: string;
+  readonly isRunning: boolean;
 }
+
+/** One that is down counts too, or a tunnel would go to another VPC for as long as it is. */
+const EXISTING_STATES = ['pending', 'running', 'stopping', 'stopped'];
+const MOST_NAMED = 10;
 
 /** Finds the running instance that a block names. */
 export class InstanceFinder {
@@ -19,6 +26,8 @@ export class InstanceFinder {
   readonly #client: AwsClient;
   /** The instances that could not be reached, the longest ago first. */
   readonly #failed = new Set<string>();
+  /** The first that was found. Its VPC is the only one to fail over in, even once it is gone. */
+  #first: Instance | undefined;
 
   constructor(spec: AwsSpec, client: AwsClient) {
     this.#spec = spec;
@@ -34,7 +43,10 @@ export class InstanceFinder {
   /** Of several, the oldest, which is the likeliest to have booted and is the same for every run. */
   async find(attempt: Attempt): Promise<Instance> {
     const failed = [...this.#failed];
-    const running = await this.#running(attempt);
+    const existing = await this.#existing(attempt);
+    this.#demandOneVpc(existing);
+    this.#first ??= existing[0];
+    const running = existing.filter(({ isRunning }) => isRunning);
     const [best] = running.sort((one, other) => failed.indexOf(one.id) - failed.indexOf(other.id));
     if (best) return best;
     const { block, instance } = this.#spec;
@@ -57,7 +69,25 @@ export class InstanceFinder {
     this.#failed.add(id);
   }
 
-  async #running(attempt: Attempt): Promise<Instance[]> {
+  /** The same private address is another machine in each VPC. */
+  #demandOneVpc(existing: readonly Instance[]): void {
+    const gone = this.#first && !existing.some(({ id }) => id === this.#first?.id) ? [this.#first] : [];
+    const all = [...gone, ...existing];
+    const oneOfEach = [...new Map(all.toReversed().map((one) => [one.vpcId, one])).values()];
+    if (oneOfEach.length < 2) return;
+    const noteOn = (one: Instance): string =>
+      gone.includes(one) ? ' (found earlier)' : one.isRunning ? '' : ' (not running)';
+    const names = [...new Set([...oneOfEach.reverse(), ...all])]
+      .slice(0, MOST_NAMED)
+      .map((one) => `${one.id} in ${printable(one.vpcId, 40)}${noteOn(one)}`);
+    throw invalidSetting(
+      [this.#spec.block, 'instance_tags'],
+      `The tags match instances in ${oneOfEach.length} VPCs: ${names.join(', ')}${all.length > MOST_NAMED ? ', and more' : ''}.`,
+      `Add a tag that only one VPC's instances have, or set \`instance_id\`.${gone.length > 0 ? ' If the instance has moved for good, run again.' : ''}`,
+    );
+  }
+
+  async #existing(attempt: Attempt): Promise<Instance[]> {
     const { instance } = this.#spec;
     const tags = 'tags' in instance ? instance.tags : [];
     const call = {
@@ -65,7 +95,7 @@ export class InstanceFinder {
       set: 'reservationSet',
       input: 'id' in instance ? { 'InstanceId.1': instance.id } : undefined,
       filters: [
-        ['instance-state-name', 'running'],
+        ['instance-state-name', ...EXISTING_STATES],
         ...tags.map(([key, value]): Filter => [`tag:${key}`, value]),
       ],
     } as const;
@@ -84,6 +114,7 @@ export class InstanceFinder {
         address: textOf(item.privateIpAddress ?? item.ipv6Address),
         subnetId: textOf(item.subnetId),
         vpcId: textOf(item.vpcId),
+        isRunning: fieldsOf(item.instanceState).name === 'running',
       }))
       .filter(({ id }) => EC2_INSTANCE_ID.test(id));
   }

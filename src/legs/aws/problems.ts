@@ -54,7 +54,7 @@ export function refused(refusal: Refusal, caller: string, secrets: readonly stri
       code: 'aws-credentials',
       stage: 'login',
       cause: `AWS did not accept the credentials from ${caller}. ${said}`,
-      remedy: "Renew or correct them. If they are right, check this machine's clock.",
+      remedy: 'Renew or correct them.',
     });
   }
   if (status === 401 || status === 403 || /^(AccessDenied|UnauthorizedOperation|AuthException)/.test(code)) {

@@ -1,60 +1,113 @@
-import { LIMITS } from '../../model/limits.ts';
-import { messageOf } from '../../model/problem.ts';
-import { readTextFile, UnreadableFile } from '../../system/text-file.ts';
+// What the sections of the config and credentials files are called, and how those of one name add up.
+import { printable } from '../../system/printable.ts';
 import { noCredentials } from './problems.ts';
+import { placeOf, readSharedFile, type SettingName, type Settings, valueOf } from './shared-file.ts';
 import type { AwsAccess } from './spec.ts';
 
-export type Section = Readonly<Partial<Record<string, string>>>;
+type Kind = 'profile' | 'sso-session' | 'services';
 
-/** The shared config and credentials files, as they are now. */
-export interface Profiles {
-  /** The name of the profile in use, which need not exist if it is `default`. */
+const PARTS_OF_A_KEY = ['aws_access_key_id', 'aws_secret_access_key', 'aws_session_token', 'aws_security_token'];
+const LOGINS = ['aws_access_key_id', 'role_arn', 'credential_process', 'sso_account_id', 'login_session'];
+
+/** A profile, an SSO session or a list of services, from all files. */
+export class Section {
   readonly name: string;
-  readonly current: Section;
-  /** Profiles by their names, and the other sections as `services.NAME` and `sso-session.NAME`. */
-  readonly sections: ReadonlyMap<string, Section>;
-  /** The last config file that has each profile. */
-  readonly configFileOf: ReadonlyMap<string, string>;
+  readonly #settings: Settings;
+
+  constructor(name: string, settings: Settings = new Map()) {
+    this.name = name;
+    this.#settings = settings;
+  }
+
+  /** An empty value counts as none. */
+  get(name: SettingName): string | undefined {
+    const setting = this.#settings.get(name);
+    return (setting && valueOf(setting)) || undefined;
+  }
+
+  fileOf(name: SettingName): string | undefined {
+    return this.#settings.get(name)?.file;
+  }
+
+  /** Such as `role_arn in line 3 of /home/me/.aws/config`, for messages. */
+  describe(name: SettingName): string {
+    const setting = this.#settings.get(name);
+    return setting ? `${setting.name} in ${placeOf(setting)}` : name;
+  }
 }
 
-export async function loadProfiles(access: AwsAccess): Promise<Profiles> {
-  const sections = new Map<string, Section>();
-  const configFileOf = new Map<string, string>();
-  const files = [...access.configFiles, ...access.credentialsFiles];
-  for (const [index, file] of files.entries()) {
-    const text = textOf(file);
-    if (text === '') continue;
-    const isConfig = index < access.configFiles.length;
-    const { parseSharedFile } = await import('./shared-file.ts');
-    for (const [name, section] of Object.entries(await parseSharedFile(file, text, isConfig))) {
-      sections.set(name, merged(sections.get(name) ?? {}, section));
-      if (isConfig) configFileOf.set(name, file);
+interface SharedFile {
+  /** By kind and name, such as `profile dev`. */
+  readonly sections: ReadonlyMap<string, Settings>;
+  /** `[DEFAULT]`, which the AWS CLI adds to each section of its file. */
+  readonly inherited?: Settings;
+}
+
+/** The shared files, as they were when this was made. */
+export class Profiles {
+  /** The profile in use, which need not exist if it is `default`. */
+  readonly current: Section;
+  readonly #files: readonly SharedFile[];
+
+  constructor({ configFiles, credentialsFiles, profile, env }: AwsAccess) {
+    this.#files = [...configFiles.map(readConfigFile), ...credentialsFiles.map(readCredentialsFile)];
+    const name = profile ?? env.AWS_PROFILE ?? env.AWS_DEFAULT_PROFILE ?? 'default';
+    const found = this.find('profile', name);
+    if (!found && name !== 'default') {
+      const origin = profile ? 'profile' : env.AWS_PROFILE ? 'AWS_PROFILE' : 'AWS_DEFAULT_PROFILE';
+      const files = [...configFiles, ...credentialsFiles].join(' or ');
+      throw noCredentials(
+        `${origin} names the profile "${printable(name)}", which is not in ${files || 'any file, since there is no home folder'}.`,
+        'Correct the name; `aws configure list-profiles` shows those that exist. ' +
+          'A header is [profile NAME] in the config file, and [NAME] in the credentials file.',
+      );
+    }
+    this.current = found ?? new Section(name);
+  }
+
+  find(kind: Kind, name: string): Section | undefined {
+    const files = this.#files.filter(({ sections }) => sections.has(`${kind} ${name}`));
+    if (files.length === 0) return undefined;
+    const own = merged(files.map(({ sections }) => sections.get(`${kind} ${name}`)));
+    const inherited = merged(files.map((file) => file.inherited));
+    // hashicorp/aws inherits nothing, so a profile's own login must stay its login.
+    if (LOGINS.some((login) => own.has(login))) for (const login of LOGINS) inherited.delete(login);
+    return new Section(name, merged([inherited, own]));
+  }
+}
+
+/** Later ones win. The parts of a key come from one place, so that no key goes with another's token. */
+function merged(layers: readonly (Settings | undefined)[]): Settings {
+  const all: Settings = new Map();
+  for (const layer of layers) {
+    if (layer?.has('aws_access_key_id')) for (const part of PARTS_OF_A_KEY) all.delete(part);
+    const hasKey = all.has('aws_access_key_id');
+    for (const [name, setting] of layer ?? []) {
+      if (!(hasKey && PARTS_OF_A_KEY.includes(name))) all.set(name, setting);
     }
   }
-
-  const named = access.profile ?? access.env.AWS_PROFILE ?? access.env.AWS_DEFAULT_PROFILE;
-  if (named !== undefined && named !== 'default' && !sections.has(named)) {
-    const origin = access.profile === undefined ? 'AWS_PROFILE' : 'profile';
-    throw noCredentials(
-      `${origin} names the profile "${named}", which is not in ${files.join(' or ') || 'any file, since there is no home folder'}.`,
-      'Correct the name; `aws configure list-profiles` shows those that exist.',
-    );
-  }
-  const name = named ?? 'default';
-  return { name, current: sections.get(name) ?? {}, sections, configFileOf };
+  return all;
 }
 
-/** A key from one file must not go with the token from another. */
-function merged(earlier: Section, later: Section): Section {
-  return { ...earlier, ...(later.aws_access_key_id && { aws_session_token: undefined }), ...later };
+function readCredentialsFile(file: string): SharedFile {
+  const byHeader = readSharedFile(file);
+  const sections = new Map([...byHeader].map(([header, settings]) => [`profile ${header}`, settings]));
+  return { sections, inherited: byHeader.get('DEFAULT') };
 }
 
-/** A file that is there and cannot be read is an error: going on without it could pick another account. */
-function textOf(file: string): string {
-  try {
-    return readTextFile(file, LIMITS.sshConfigBytes);
-  } catch (error) {
-    if (error instanceof UnreadableFile && error.absent) return '';
-    throw noCredentials(`${file} cannot be read: ${messageOf(error)}.`, 'Mend the file, or name another.');
+/** The AWS CLI takes a name's quotes away as a shell does. hashicorp/aws takes it as it stands, and that wins. */
+function readConfigFile(file: string): SharedFile {
+  const byHeader = readSharedFile(file);
+  const sections = new Map<string, Settings>();
+  const literal: [string, Settings][] = [];
+  for (const [header, settings] of byHeader) {
+    if (header === 'default') sections.set('profile default', settings);
+    const [, kind, name] = /^(profile|sso-session|services)\S*\s+(.*)/.exec(header) ?? [];
+    if (kind === undefined || name === undefined) continue;
+    const unquoted = name.slice(0, 1024).replace(/'([^']*)'|"([^"]*)"|\\(.)/g, '$1$2$3');
+    sections.set(`${kind} ${unquoted}`, settings);
+    literal.push([`${kind} ${name}`, settings]);
   }
+  for (const [name, settings] of literal) sections.set(name, settings);
+  return { sections, inherited: byHeader.get('DEFAULT') };
 }

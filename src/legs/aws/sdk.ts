@@ -5,17 +5,22 @@ import {
   fromLoginCredentials,
   fromSSO,
   fromTemporaryCredentials,
-  fromTokenFile,
+  fromWebToken,
 } from '@aws-sdk/credential-providers';
-import { NODE_REGION_CONFIG_OPTIONS } from '@smithy/core/config';
+import { externalDataInterceptor, NODE_REGION_CONFIG_OPTIONS } from '@smithy/core/config';
 import type { AwsCredentialIdentity, HttpRequest, HttpResponse } from '@smithy/types';
 import type { HttpAnswer } from '../../net/http.ts';
-import type { AwsAccess, AwsKeys, Role } from './spec.ts';
+import type { AwsClock } from './clock.ts';
+import { configuredEndpoint, isOn } from './endpoints.ts';
+import type { Profiles } from './profiles.ts';
+import type { Role } from './roles.ts';
+import type { AwsAccess, AwsKeys } from './spec.ts';
 
 export interface SdkSurroundings {
-  readonly env: AwsAccess['env'];
+  readonly access: AwsAccess;
+  readonly profiles: Profiles;
   readonly region: string;
-  readonly stsEndpoint: URL;
+  readonly clock: AwsClock;
   send(request: {
     url: URL;
     method: string;
@@ -24,18 +29,47 @@ export interface SdkSurroundings {
   }): Promise<HttpAnswer>;
 }
 
-const DEFAULT_SESSION_NAME = 'jumphost';
-
-/**
- * The SDK takes some settings only from `process.env`, such as HOME for the SSO cache, and a sidecar starts with
- * none. A sidecar serves one route, and on the command line these are the process's own values.
- */
-function lendEnvironment(env: AwsAccess['env']): void {
-  Object.assign(process.env, env);
+interface SsoLogin {
+  readonly ssoSession?: string;
+  readonly ssoStartUrl: string;
+  readonly ssoRegion: string;
+  readonly ssoAccountId: string;
+  readonly ssoRoleName: string;
 }
 
-export async function regionOfThisInstance(env: AwsAccess['env']): Promise<string | undefined> {
-  lendEnvironment(env);
+const DEFAULT_SESSION_NAME = 'jumphost';
+const LENT_FILE = 'the settings that jumphost has read';
+const OF_METADATA = [
+  'ec2_metadata_service_endpoint',
+  'ec2_metadata_service_endpoint_mode',
+  'ec2_metadata_v1_disabled',
+] as const;
+
+/**
+ * The SDK takes some settings only from `process.env` and from files, and its parser misreads files that the AWS CLI
+ * reads. So it never sees the user's: it gets one in memory, whose default profile ends with `lines`.
+ * A sidecar starts with no environment and serves one route. On the command line these are the process's own values.
+ */
+function lendSettings({ env }: AwsAccess, profiles: Profiles, lines: readonly string[] = []): void {
+  const endpoints = ['sso', 'sso_oidc', 'signin'].flatMap((service) => {
+    const url = configuredEndpoint(service, env, profiles);
+    return url ? [`${service} =`, `  endpoint_url = ${url.href}`] : [];
+  });
+  const text = [
+    ...(endpoints.length > 0 ? ['[services own]', ...endpoints, '[default]', 'services = own'] : ['[default]']),
+    ...OF_METADATA.map((name) => `${name} = ${profiles.current.get(name) ?? ''}`),
+    ...lines,
+  ];
+  externalDataInterceptor.interceptFile(LENT_FILE, text.join('\n'));
+  Object.assign(process.env, env, {
+    AWS_CONFIG_FILE: LENT_FILE,
+    AWS_SHARED_CREDENTIALS_FILE: LENT_FILE,
+    AWS_PROFILE: 'default',
+  });
+}
+
+export async function regionOfThisInstance(access: AwsAccess, profiles: Profiles): Promise<string | undefined> {
+  lendSettings(access, profiles);
   try {
     return await (NODE_REGION_CONFIG_OPTIONS.default as () => Promise<string>)();
   } catch {
@@ -59,7 +93,7 @@ export class Sdk {
 
   constructor(surroundings: SdkSurroundings) {
     this.#surroundings = surroundings;
-    lendEnvironment(surroundings.env);
+    this.#lend([]);
   }
 
   assumeRole(masterCredentials: AwsKeys, role: Role): Promise<AwsCredentialIdentity> {
@@ -68,50 +102,73 @@ export class Sdk {
       RoleSessionName: role.sessionName ?? DEFAULT_SESSION_NAME,
       ExternalId: role.externalId,
       DurationSeconds: role.seconds,
+      SourceIdentity: role.sourceIdentity,
+      Policy: role.policy,
+      PolicyArns: role.policyArns?.map((arn) => ({ arn })),
+      Tags: role.tags?.map(([Key, Value]) => ({ Key, Value })),
+      TransitiveTagKeys: role.transitiveTagKeys?.slice(),
     };
     return fromTemporaryCredentials({ masterCredentials, params, clientConfig: this.#stsConfig })();
   }
 
-  webIdentity(webIdentityTokenFile: string, role: Role): Promise<AwsCredentialIdentity> {
-    return fromTokenFile({
-      webIdentityTokenFile,
+  webIdentity(webIdentityToken: string, role: Role): Promise<AwsCredentialIdentity> {
+    return fromWebToken({
+      webIdentityToken,
       roleArn: role.arn,
       roleSessionName: role.sessionName ?? DEFAULT_SESSION_NAME,
       durationSeconds: role.seconds,
+      policy: role.policy,
+      policyArns: role.policyArns?.map((arn) => ({ arn })),
       clientConfig: this.#stsConfig,
     })();
   }
 
-  sso(profile: string, configFilepath: string | undefined): Promise<AwsCredentialIdentity> {
-    return fromSSO({ profile, configFilepath, clientConfig: { ...this.#config, profile } })();
+  sso(login: SsoLogin): Promise<AwsCredentialIdentity> {
+    const { ssoSession = '', ssoStartUrl, ssoRegion } = login;
+    // With a dot, as the SDK names such a section once it is read, the name may hold any character.
+    const session = [`[sso-session.${ssoSession}]`, `sso_start_url = ${ssoStartUrl}`, `sso_region = ${ssoRegion}`];
+    this.#lend([`sso_session = ${ssoSession}`, ...session]);
+    return fromSSO({ ...login, clientConfig: this.#configFor('sso', 'sso_oidc') })();
   }
 
-  consoleLogin(profile: string, configFilepath: string | undefined): Promise<AwsCredentialIdentity> {
-    const clientConfig = { ...this.#config, region: this.#surroundings.region };
-    return fromLoginCredentials({ profile, configFilepath, clientConfig })();
+  consoleLogin(session: string): Promise<AwsCredentialIdentity> {
+    const { region } = this.#surroundings;
+    this.#lend([`login_session = ${session}`, `region = ${region}`]);
+    return fromLoginCredentials({ clientConfig: { ...this.#configFor('signin'), region } })();
   }
 
   container(): Promise<AwsCredentialIdentity> {
     return fromHttp({ timeout: 2000, maxRetries: 1 })();
   }
 
-  instance(profile: string): Promise<AwsCredentialIdentity> {
-    return fromInstanceMetadata({ profile, timeout: 1000, maxRetries: 1 })();
+  instance(): Promise<AwsCredentialIdentity> {
+    return fromInstanceMetadata({ timeout: 1000, maxRetries: 1 })();
   }
 
-  /** The mode "auto" would ask instance metadata. */
-  get #config(): object {
-    return { requestHandler: this.#requestHandler, defaultsMode: 'standard' };
+  #lend(lines: readonly string[]): void {
+    lendSettings(this.#surroundings.access, this.#surroundings.profiles, lines);
+  }
+
+  /** The SDK refuses FIPS and dual-stack beside an endpoint of the user's. The mode "auto" would ask instance metadata. */
+  #configFor(...services: string[]): object {
+    const { access, profiles } = this.#surroundings;
+    const isUsual = services.every((service) => !configuredEndpoint(service, access.env, profiles));
+    return {
+      requestHandler: this.#requestHandler,
+      defaultsMode: 'standard',
+      useFipsEndpoint: isUsual && isOn('use_fips_endpoint', access.env, profiles),
+      useDualstackEndpoint: isUsual && isOn('use_dualstack_endpoint', access.env, profiles),
+    };
   }
 
   get #stsConfig(): object {
-    const { region, stsEndpoint } = this.#surroundings;
+    const { access, profiles, clock } = this.#surroundings;
+    const region = access.stsRegion ?? this.#surroundings.region;
     return {
-      ...this.#config,
+      ...this.#configFor('sts'),
       region,
-      endpoint: stsEndpoint.href,
-      useFipsEndpoint: false,
-      useDualstackEndpoint: false,
+      endpoint: configuredEndpoint('sts', access.env, profiles)?.href,
+      systemClockOffset: clock.offsetMs,
     };
   }
 }

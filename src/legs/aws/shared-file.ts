@@ -1,16 +1,146 @@
-import { externalDataInterceptor, loadSharedConfigFiles } from '@smithy/core/config';
-import type { ParsedIniData } from '@smithy/types';
+// The syntax of AWS's config and credentials files. The AWS CLI and hashicorp/aws each pass over some lines that
+// the other reads, and then sign as someone else. This reads every line that either of them reads.
+import { LIMITS } from '../../model/limits.ts';
+import { type JumphostError, messageOf } from '../../model/problem.ts';
+import { readTextFile, UnreadableFile } from '../../system/text-file.ts';
+import { noCredentials } from './problems.ts';
 
-/**
- * AWS's parser takes only paths, and passes over a file that it cannot read. So it is handed the text, which its
- * SSO code then also gets for that path.
- */
-export async function parseSharedFile(file: string, text: string, isConfig: boolean): Promise<ParsedIniData> {
-  // The AWS CLI and the Go SDK ignore the case of a setting's name, and this parser does not.
-  const lowered = text.replace(/^[ \t]*\w+[ \t]*=/gm, (name) => name.toLowerCase());
-  // Quotes around one word are no part of it. Those in a command line are.
-  const unquoted = lowered.replace(/^([ \t]*\w+[ \t]*=[ \t]*)(["'])([^\s"']+)\2[ \t]*$/gm, '$1$3');
-  externalDataInterceptor.interceptFile(file, unquoted);
-  const parsed = await loadSharedConfigFiles({ filepath: file, configFilepath: file });
-  return isConfig ? parsed.configFile : parsed.credentialsFile;
+const NAMES = [
+  'aws_access_key_id',
+  'aws_secret_access_key',
+  'aws_security_token',
+  'aws_session_token',
+  'ca_bundle',
+  'credential_process',
+  'credential_source',
+  'duration_seconds',
+  'ec2_metadata_service_endpoint',
+  'ec2_metadata_service_endpoint_mode',
+  'ec2_metadata_v1_disabled',
+  'endpoint_url',
+  'external_id',
+  'ignore_configured_endpoint_urls',
+  'login_session',
+  'mfa_serial',
+  'region',
+  'role_arn',
+  'role_session_name',
+  'services',
+  'source_profile',
+  'sso_account_id',
+  'sso_region',
+  'sso_role_name',
+  'sso_session',
+  'sso_start_url',
+  'use_dualstack_endpoint',
+  'use_fips_endpoint',
+  'web_identity_token_file',
+] as const;
+
+/** The settings that the provider uses. One that is nested is named like `ssm.endpoint_url`. */
+export type SettingName = (typeof NAMES)[number] | `${string}.endpoint_url`;
+
+export interface Setting {
+  readonly name: string;
+  readonly file: string;
+  readonly line: number;
+  readonly indent: number;
+  /** The value as typed, and the lines in which it goes on. */
+  readonly lines: string[];
+}
+
+export type Settings = Map<string, Setting>;
+
+const USED = new Set<string | undefined>(NAMES);
+const HEADER_ALONE = /^\[([^#;]*)\]\s*(?:[#;]|$)/;
+const HEADER_BEFORE_TEXT = /^\[(.+)\]/;
+const DAMAGED_HEADER = /^\[|\]$|^profile\s|^\w[\w.@-]*$/;
+
+export function placeOf({ file, line }: Pick<Setting, 'file' | 'line'>): string {
+  return `line ${line} of ${file}`;
+}
+
+/** The sections by their headers. A header or a setting that is repeated adds to the earlier one, or replaces it. */
+export function readSharedFile(file: string): Map<string, Settings> {
+  const sections = new Map<string, Settings>();
+  let section: Settings | undefined;
+  let last: Setting | undefined;
+  for (const [index, line] of linesOf(file).entries()) {
+    const text = line.trim();
+    if (/^([#;]|$)/.test(text)) continue;
+    const indent = line.search(/\S/);
+    const above = last && indent > last.indent ? last : undefined;
+    const [, header] = HEADER_ALONE.exec(text) ?? HEADER_BEFORE_TEXT.exec(text) ?? [];
+    const [start = '', written] = /^([^[=:][^=:]*)[=:]/.exec(text) ?? [];
+    const name = written?.trimEnd().toLowerCase();
+
+    if (header !== undefined) {
+      section = sections.get(header.trim()) ?? new Map<string, Setting>();
+      sections.set(header.trim(), section);
+      last = undefined;
+    } else if (above && continues(above, text, name)) {
+      above.lines.push(text);
+    } else if (name !== undefined) {
+      const setting = { name, file, line: index + 1, indent, lines: [text.slice(start.length)] };
+      if (above && isEmpty(above)) {
+        if (name === 'endpoint_url') section?.set(`${above.name}.${name}`, setting);
+      } else {
+        if (USED.has(name)) section?.set(name, setting);
+        last = setting;
+      }
+    } else if (!text.startsWith('//') && DAMAGED_HEADER.test(text)) {
+      // Going on would give the settings below it to the profile above it.
+      throw noCredentials(
+        `There is neither a header nor a setting in ${placeOf({ file, line: index + 1 })}.`,
+        'Write a header in brackets, a setting as "name = value", and a comment after "#".',
+      );
+    }
+  }
+  return sections;
+}
+
+function isEmpty({ lines: [first = ''] }: Setting): boolean {
+  return /^(\s*$|\s+[#;])/.test(first.slice(0, 200));
+}
+
+/** Whether a line that is indented further than `above` is more of its value. `name` is what the line would set. */
+function continues(above: Setting, text: string, name: string | undefined): boolean {
+  if (above.name !== 'credential_process')
+    return name === undefined || (USED.has(above.name) && isEmpty(above) && !USED.has(name));
+  return above.lines.at(-1)?.endsWith('\\') === true || !(USED.has(name) || /^\w+(\s+=|:\s)/.test(text));
+}
+
+/** A file that is there and cannot be read is an error: going on without it could pick another account. */
+function linesOf(file: string): string[] {
+  const unreadable = (reason: string): JumphostError =>
+    noCredentials(`${file} cannot be read: ${reason}.`, 'Mend the file, or name another.');
+  let text;
+  try {
+    text = readTextFile(file, LIMITS.awsFileBytes);
+  } catch (error) {
+    if (error instanceof UnreadableFile && error.absent) return [];
+    throw unreadable(messageOf(error));
+  }
+  const lines = text.split(/\r\n?|\n/, LIMITS.awsFileLines + 1);
+  if (lines.length > LIMITS.awsFileLines)
+    throw unreadable(`it is over the limit of ${LIMITS.awsFileLines} lines`);
+  return lines;
+}
+
+/** Without comments, and without quotes around it. A command keeps what it has in quotes, and becomes one line. */
+export function valueOf(setting: Setting): string {
+  const { name, lines } = setting;
+  const text = lines.join('\n');
+  const refuse = (fault: string, remedy: string): never => {
+    throw noCredentials(`The ${name} in ${placeOf(setting)} ${fault}.`, remedy);
+  };
+  if (text.length > LIMITS.awsValueChars)
+    refuse(`is over the limit of ${LIMITS.awsValueChars} characters`, 'Correct it.');
+  if (name === 'credential_process') {
+    const parts = /(\\[^]|'[^']*'|"(?:\\[^]|[^"\\])*")|[ \t][#;].*|\n/g;
+    return text.replace(parts, (_, quoted?: string) => quoted ?? ' ').trim();
+  }
+  if (lines.length > 1) refuse('goes on in an indented line', 'Write it in one line.');
+  const [value = ''] = text.split(/[ \t][#;]/, 1);
+  return value.trim().replace(/^(["'])(.*)\1$/, '$2');
 }

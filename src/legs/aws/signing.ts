@@ -7,6 +7,7 @@ export interface Signatory {
   readonly keys: AwsKeys;
   readonly region: string;
   readonly service: string;
+  readonly signingDate: Date;
 }
 
 const PRESIGNED_SECONDS = 60;
@@ -54,12 +55,14 @@ export async function signedHeaders(
   headers: Record<string, string> = {},
   body?: string,
 ): Promise<Record<string, string>> {
-  return (await signerOf(signatory).sign(requestOf(method, url, headers, body))).headers;
+  const { signingDate } = signatory;
+  return (await signerOf(signatory).sign(requestOf(method, url, headers, body), { signingDate })).headers;
 }
 
 export async function presignedUrl(signatory: Signatory, url: URL): Promise<URL> {
   const request = requestOf('GET', url, {});
-  const { query = {} } = await signerOf(signatory).presign(request, { expiresIn: PRESIGNED_SECONDS });
+  const options = { expiresIn: PRESIGNED_SECONDS, signingDate: signatory.signingDate };
+  const { query = {} } = await signerOf(signatory).presign(request, options);
   const signed = new URL(url);
   signed.search = Object.entries(query)
     .map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`)

@@ -1,26 +1,19 @@
-import { LIMITS } from '../../model/limits.ts';
 import { JumphostError } from '../../model/problem.ts';
-import { parseDuration } from '../../model/duration.ts';
 import type { Command, LegSpec } from '../../model/route.ts';
 import { programCommand } from '../../system/commands.ts';
 import { PROXY_VARIABLES } from '../../system/env-proxy.ts';
 import { type Machine, variable } from '../../system/machine.ts';
-import { absolutePath, givenPath, pathsOf } from '../../system/paths.ts';
-import { readTextFile } from '../../system/text-file.ts';
+import { absolutePath, pathsOf } from '../../system/paths.ts';
 import type { Surroundings } from '../kind.ts';
 import { type AwsWritten, instanceName, sortedTags, validateAwsBlock } from './attributes.ts';
+import { expandVariables, givenAwsPath } from './paths.ts';
+import { type Role, rolesOf, type WebIdentity, webIdentityOf } from './roles.ts';
+import { readSharedFile, type Settings } from './shared-file.ts';
 
 export interface AwsKeys {
   readonly accessKeyId: string;
   readonly secretAccessKey: string;
   readonly sessionToken?: string;
-}
-
-export interface Role {
-  readonly arn: string;
-  readonly sessionName?: string;
-  readonly externalId?: string;
-  readonly seconds?: number;
 }
 
 /** Where the credentials, the region and the endpoints come from. They are looked for when dialling. */
@@ -29,14 +22,21 @@ export interface AwsAccess {
   /** The block's own, which unlike `AWS_PROFILE` wins over keys in the environment. */
   readonly profile?: string;
   readonly keys?: AwsKeys;
-  readonly role?: Role;
+  readonly webIdentity?: WebIdentity;
+  /** Assumed one after the other, with whatever was found. */
+  readonly roles: readonly Role[];
+  readonly stsRegion?: string;
+  readonly allowedAccounts: readonly string[];
+  readonly forbiddenAccounts: readonly string[];
   readonly configFiles: readonly string[];
   readonly credentialsFiles: readonly string[];
   readonly caBundle?: string;
-  /** The variables that AWS's tools read, with paths made absolute. */
+  /** The variables that AWS's tools read, with paths made absolute, and with those that the block's switches set. */
   readonly env: Readonly<Record<string, string>>;
   /** Runs a profile's `credential_process`. It holds the whole environment, so it is set only if there is one. */
   readonly shell?: Command;
+  /** Set only if a profile has a relative path, so that runs in other folders can share the route. */
+  readonly cwd?: string;
 }
 
 export interface AwsSpec extends LegSpec {
@@ -59,6 +59,9 @@ const PATH_VARIABLES = [
   'SSL_CERT_FILE',
 ];
 
+/** The AWS CLI expands `$HOME` and the like in these. */
+const SHARED_FILE_VARIABLES = ['AWS_CONFIG_FILE', 'AWS_SHARED_CREDENTIALS_FILE'];
+
 export function awsSpec(
   block: string,
   written: AwsWritten,
@@ -70,8 +73,9 @@ export function awsSpec(
   const tags = sortedTags(written);
   const { instance_id: id } = written;
   // An id is one machine. Tags find another in each account and region.
-  const { region, profile, keys, role, configFiles, credentialsFiles, env } = access;
-  const place = id ? [id] : [tags, region, profile, keys, role?.arn, configFiles, credentialsFiles, env];
+  const { region, profile, keys, webIdentity, roles, configFiles, credentialsFiles, env } = access;
+  const arns = [webIdentity?.role, ...roles].map((role) => role?.arn);
+  const place = id ? [id] : [tags, region, profile, keys, arns, configFiles, credentialsFiles, env];
   return {
     name: `${block} ${id || tags.map((tag) => tag.join('=')).join(',')}`,
     destination: JSON.stringify([block, ...place]),
@@ -85,12 +89,13 @@ export function awsSpec(
   };
 }
 
-export function awsSecrets({ access: { keys, role, env } }: AwsSpec): string[] {
-  const inEnvironment = ['AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN', 'AWS_CONTAINER_AUTHORIZATION_TOKEN'];
+export function awsSecrets({ access: { keys, webIdentity, roles, env } }: AwsSpec): string[] {
+  const inEnvironment = ['AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY', 'AWS_SESSION_TOKEN', 'AWS_SECURITY_TOKEN', 'AWS_CONTAINER_AUTHORIZATION_TOKEN'];
   const all = [
     keys?.secretAccessKey,
     keys?.sessionToken,
-    role?.externalId,
+    typeof webIdentity?.token === 'string' ? webIdentity.token : undefined,
+    ...roles.map(({ externalId }) => externalId),
     ...inEnvironment.map((name) => env[name]),
   ];
   return all.flatMap((secret) => secret ?? []);
@@ -103,13 +108,15 @@ function accessOf(
   extraEnv?: Command['env'],
 ): AwsAccess {
   const env = environmentOf(machine);
+  if (written.use_fips_endpoint) env.AWS_USE_FIPS_ENDPOINT = 'true';
+  if (written.use_dualstack_endpoint) env.AWS_USE_DUALSTACK_ENDPOINT = 'true';
   const files = (
     setting: 'shared_config_files' | 'shared_credentials_files',
     named: string,
     usual: string,
   ): string[] => {
     const listed = (written[setting] ?? []).flatMap(
-      (path) => givenPath(path, [block, setting], machine) ?? [],
+      (path) => givenAwsPath(path, [block, setting], machine) ?? [],
     );
     const fallback = env[named] ?? (machine.home && pathsOf(machine).join(machine.home, '.aws', usual));
     return listed.length > 0 || !fallback ? listed : [fallback];
@@ -121,30 +128,24 @@ function accessOf(
     accessKeyId && secretAccessKey
       ? { accessKeyId, secretAccessKey, sessionToken: token || undefined }
       : undefined;
-  const mayRunProcess = !keys && [...configFiles, ...credentialsFiles].some(namesProcess);
+  const needs = needsOfProfiles([...configFiles, ...credentialsFiles], machine);
   return {
     region: written.region || undefined,
     profile: written.profile || undefined,
     keys,
-    role: roleOf(written),
+    webIdentity: webIdentityOf(block, written, env, machine),
+    roles: rolesOf(written),
+    stsRegion: written.sts_region || undefined,
+    allowedAccounts: written.allowed_account_ids ?? [],
+    forbiddenAccounts: written.forbidden_account_ids ?? [],
     configFiles,
     credentialsFiles,
-    caBundle: givenPath(written.custom_ca_bundle, [block, 'custom_ca_bundle'], machine) ?? env.AWS_CA_BUNDLE,
+    caBundle: givenAwsPath(written.custom_ca_bundle, [block, 'custom_ca_bundle'], machine) ?? env.AWS_CA_BUNDLE,
     env,
-    shell: mayRunProcess
+    shell: needs.shell && !keys
       ? programCommand('credential_process', ['/bin/sh', '-c'], machine, extraEnv)
       : undefined,
-  };
-}
-
-function roleOf({ assume_role: role }: AwsWritten): Role | undefined {
-  if (!role?.role_arn) return undefined;
-  const ms = parseDuration(role.duration ?? '');
-  return {
-    arn: role.role_arn,
-    sessionName: role.session_name || undefined,
-    externalId: role.external_id || undefined,
-    seconds: ms && Math.round(ms / 1000),
+    cwd: needs.cwd ? machine.cwd : undefined,
   };
 }
 
@@ -152,17 +153,27 @@ function environmentOf(machine: Machine): Record<string, string> {
   const env: Record<string, string> = machine.home ? { HOME: machine.home } : {};
   const ofAws = Object.keys(machine.env).filter((name) => name.startsWith('AWS_'));
   for (const name of [...ofAws.sort(), ...PATH_VARIABLES, ...PROXY_VARIABLES]) {
-    const value = variable(machine, name);
+    const written = variable(machine, name);
+    const value = written && SHARED_FILE_VARIABLES.includes(name) ? expandVariables(written, machine) : written;
     if (value) env[name] = PATH_VARIABLES.includes(name) ? (absolutePath(value, machine) ?? value) : value;
   }
   return env;
 }
 
-function namesProcess(file: string): boolean {
+/** What any profile needs of this run, which the sidecar would not have. */
+function needsOfProfiles(files: readonly string[], machine: Machine): { shell: boolean; cwd: boolean } {
+  const hasRelativePath = (section: Settings): boolean =>
+    ['web_identity_token_file', 'ca_bundle']
+      .flatMap((name) => section.get(name)?.lines ?? [])
+      .some((path) => !pathsOf(machine).isAbsolute(path.trim()));
   try {
-    return /^\s*credential_process\s*=/im.test(readTextFile(file, LIMITS.sshConfigBytes));
+    const sections = files.flatMap((file) => [...readSharedFile(file).values()]);
+    return {
+      shell: sections.some((section) => section.has('credential_process')),
+      cwd: sections.some(hasRelativePath),
+    };
   } catch {
     // The dial reports a file that cannot be read.
-    return false;
+    return { shell: false, cwd: false };
   }
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -14,13 +15,47 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
+
+// ApiSettings is the part of Settings that the API reads.
+type ApiSettings struct {
+	ClockAheadSeconds int
+}
+
+func now() time.Time {
+	return time.Now().Add(time.Duration(current().ClockAheadSeconds) * time.Second)
+}
+
+// The names in the certificate. A client gets here under AWS's own names by using the stand-in as its proxy.
+func serverNames() []string {
+	names := []string{"localhost", "*.aws.test"}
+	for domains, regions := range map[string]string{
+		"amazonaws.com api.aws":                         "eu-west-1 eu-north-1 us-east-1 ap-south-1 us-gov-west-1",
+		"amazonaws.com.cn api.amazonwebservices.com.cn": "cn-north-1",
+		"amazonaws.eu api.amazonwebservices.eu":         "eusc-de-east-1",
+		"c2s.ic.gov api.aws.ic.gov":                     "us-iso-east-1",
+		"sc2s.sgov.gov api.aws.scloud":                  "us-isob-east-1",
+		"cloud.adc-e.uk api.cloud-aws.adc-e.uk":         "eu-isoe-west-1",
+		"csp.hci.ic.gov api.aws.hci.ic.gov":             "us-isof-south-1",
+	} {
+		for _, domain := range strings.Fields(domains) {
+			for _, region := range strings.Fields(regions) {
+				for _, start := range []string{"*.", "*.sso.", "*.sso-fips."} {
+					names = append(names, start+region+"."+domain)
+				}
+			}
+		}
+	}
+	return names
+}
 
 var servicesByTarget = map[string]string{"AmazonSSM": "ssm", "AWSEC2InstanceConnectService": "ec2-instance-connect"}
 
 func api(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	call := Call{Params: map[string]any{}}
+	call := Call{Host: r.Host, Params: map[string]any{}}
+	w.Header().Set("Date", now().UTC().Format(http.TimeFormat))
 	target, name, isJson := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	form, _ := url.ParseQuery(string(body))
 	if isJson {
@@ -40,7 +75,7 @@ func api(w http.ResponseWriter, r *http.Request) {
 		refusal = admit(r, body, &call)
 	}
 	if refusal == nil {
-		result, refusal = perform(r, call, body, form)
+		result, refusal = perform(r, &call, body, form)
 	}
 	if refusal != nil {
 		call.Error = refusal.Code
@@ -66,7 +101,7 @@ func api(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func perform(r *http.Request, call Call, body []byte, form url.Values) (any, *Refusal) {
+func perform(r *http.Request, call *Call, body []byte, form url.Values) (any, *Refusal) {
 	switch call.Action {
 	case "ssm:StartSession":
 		return startSession(r, body)
@@ -91,13 +126,11 @@ func perform(r *http.Request, call Call, body []byte, form url.Values) (any, *Re
 	case "ec2:DescribeInstanceConnectEndpoints":
 		return describeEndpoints(form), nil
 	case "sts:AssumeRole", "sts:AssumeRoleWithWebIdentity":
-		issued := issue(path.Base(form.Get("RoleArn")))
-		return element(form.Get("Action")+"Result", element("Credentials", element("AccessKeyId", issued.Key),
-			element("SecretAccessKey", secretOf(issued.Key)), element("SessionToken", tokenOf(issued.Key)),
-			element("Expiration", issued.expiration()))), nil
+		return assumeRole(call, form)
 	case "sts:GetCallerIdentity":
-		return element("GetCallerIdentityResult", element("Account", "111122223333"), element("UserId", call.Key),
-			element("Arn", "arn:aws:iam::111122223333:user/"+call.Key)), nil
+		account := accountOf(call.Key)
+		return element("GetCallerIdentityResult", element("Account", account), element("UserId", call.Key),
+			element("Arn", "arn:aws:iam::"+account+":user/"+call.Key)), nil
 	}
 	return nil, &Refusal{400, "InvalidAction", call.Action}
 }
@@ -161,7 +194,7 @@ func describeInstances(form url.Values) (any, *Refusal) {
 		decoy := element("networkInterfaceSet", element("item", element("subnetId", "subnet-other"), element("privateIpAddress", "192.0.2.250")))
 		items = append(items, element("item", element("instancesSet", element("item", decoy, element("instanceId", id),
 			element("instanceState", element("name", state)), element("launchTime", "2024-01-01T00:00:00.000Z"),
-			element("subnetId", instance.Subnet), element("vpcId", "vpc-1"), element("privateIpAddress", addressOf(id))))))
+			element("subnetId", instance.Subnet), element("vpcId", cmp.Or(instance.Vpc, "vpc-1")), element("privateIpAddress", addressOf(id))))))
 	}
 	return page(form, "reservationSet", items), nil
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -16,10 +18,12 @@ type Issued struct {
 
 var issuedCount atomic.Int64
 
+var ssoRole = regexp.MustCompile(`^\d{12}/[\w+=,.@-]+$`)
+
 // A temporary key whose id says where it came from, such as ASIA-sso-3.
 func issue(source string) Issued {
 	lifetime := time.Duration(current().CredentialSeconds) * time.Second
-	return Issued{fmt.Sprintf("ASIA-%s-%d", source, issuedCount.Add(1)), time.Now().Add(lifetime)}
+	return Issued{fmt.Sprintf("ASIA-%s-%d", source, issuedCount.Add(1)), now().Add(lifetime)}
 }
 
 func (issued Issued) expiration() string { return issued.Expires.UTC().Format(time.RFC3339) }
@@ -30,11 +34,16 @@ func (issued Issued) asMetadata() map[string]string {
 }
 
 func credentialSource(w http.ResponseWriter, r *http.Request) {
-	record(Call{Action: r.URL.Path})
+	query, ssoToken := r.URL.Query(), r.Header.Get("X-Amz-Sso_bearer_token")
+	call := Call{Action: r.URL.Path, Host: r.Host}
+	defer func() { record(call) }()
 	hasMetadataToken := r.Header.Get("X-Aws-Ec2-Metadata-Token") == "metadata-token"
 	switch path := r.URL.Path; {
-	case path == "/federation/credentials" && r.Header.Get("X-Amz-Sso_bearer_token") == "sso-token":
+	case path == "/federation/credentials" && strings.HasPrefix(ssoToken, "sso-token") &&
+		ssoRole.MatchString(query.Get("account_id")+"/"+query.Get("role_name")):
 		issued := issue("sso")
+		call.Issued = issued.Key
+		call.Params = map[string]any{"Account": query.Get("account_id"), "Role": query.Get("role_name"), "Token": ssoToken}
 		reply(w, map[string]any{"roleCredentials": map[string]any{"accessKeyId": issued.Key,
 			"secretAccessKey": secretOf(issued.Key), "sessionToken": tokenOf(issued.Key), "expiration": issued.Expires.UnixMilli()}})
 	case path == "/token":

@@ -27,6 +27,9 @@ func openTunnel(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	endpoint, port, address := query.Get("instanceConnectEndpointId"), query.Get("remotePort"), query.Get("privateIpAddress")
 	params := map[string]any{"endpoint": endpoint, "port": port, "address": address}
+	if query.Has("maxTunnelDuration") {
+		params["seconds"] = query.Get("maxTunnelDuration")
+	}
 	if !admitUpgrade(w, r, Call{Action: "ec2-instance-connect:OpenTunnel", Params: params}) {
 		return
 	}

@@ -28,6 +28,7 @@ type Instance struct {
 	// Its agent has not registered yet.
 	Booting bool
 	Subnet  string
+	Vpc     string
 	// Names that only this instance resolves. All lead to loopback.
 	Hosts []string
 	// Its own ports, such as 22, by the ports that really listen.
@@ -46,6 +47,7 @@ type Document struct {
 
 // Settings may be changed at any time; see aws.ts for their meaning.
 type Settings struct {
+	ApiSettings
 	Instances                           map[string]Instance
 	Endpoints                           []Endpoint
 	Documents                           map[string]Document
@@ -61,6 +63,7 @@ type Settings struct {
 
 type Call struct {
 	Action, Key, Region, Error string
+	Host, Issued               string
 	Params                     map[string]any
 }
 
@@ -184,7 +187,7 @@ func selfSigned() tls.Certificate {
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "AWS stand-in"},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
-		DNSNames: []string{"localhost", "*.aws.test"}, IsCA: true, BasicConstraintsValid: true,
+		DNSNames: serverNames(), IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)

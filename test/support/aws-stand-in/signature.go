@@ -3,6 +3,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -74,6 +75,10 @@ func authenticate(r *http.Request, body []byte, service string, call *Call) *Ref
 	if signature != expected {
 		return &Refusal{400, "InvalidSignatureException", "The request signature we calculated does not match the signature you provided."}
 	}
+	if now().Sub(signedAt).Abs() > 5*time.Minute {
+		code := map[string]string{"ec2": "RequestExpired", "sts": "SignatureDoesNotMatch"}[service]
+		return &Refusal{400, cmp.Or(code, "InvalidSignatureException"), "Signature expired: " + date}
+	}
 	if slices.Contains(current().ExpiredKeys, call.Key) {
 		return &Refusal{400, "ExpiredTokenException", "The security token included in the request is expired"}
 	}
@@ -81,7 +86,8 @@ func authenticate(r *http.Request, body []byte, service string, call *Call) *Ref
 }
 
 func authorize(call *Call) *Refusal {
-	if allowed := current().Allowed; allowed == nil || slices.Contains(allowed, call.Action) {
+	// No policy can deny GetCallerIdentity.
+	if allowed := current().Allowed; allowed == nil || call.Action == "sts:GetCallerIdentity" || slices.Contains(allowed, call.Action) {
 		return nil
 	}
 	// EC2 does not say which action it refused.

@@ -1,0 +1,8 @@
+/** A check that lets the empty text pass, since that means "not set". */
+export function matching(pattern: RegExp, advice: string): (text: string) => string | undefined {
+  return (text) => (text === '' || pattern.test(text) ? undefined : advice);
+}
+
+export function matchingEach(pattern: RegExp, advice: string): (texts: readonly string[]) => string | undefined {
+  return (texts) => (texts.every((text) => pattern.test(text)) ? undefined : advice);
+}
