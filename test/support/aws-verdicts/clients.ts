@@ -39,7 +39,8 @@ const CLIENTS = {
     async run(workspace, profile) {
       const settings = attributes({ profile, skip_region_validation: true, max_retries: 1 });
       await workspace.write(`provider "aws" {\n${settings}\n}\ndata "aws_partition" "this" {}`);
-      return workspace.run(['plan']);
+      // Collecting the garbage of its schema takes a quarter of the time.
+      return workspace.run(['plan'], { env: { GOGC: 'off', GOMEMLIMIT: '1GiB' } });
     },
   },
   jumphost: {

@@ -265,6 +265,23 @@ const ODDITIES: readonly Recipe[] = [
     Object.assign(b.setUp.env, asVariables(b.keys()));
     b.login(name);
   },
+  (b, name) => {
+    const unset = ['AWS_ACCESS_KEY_ID', 'AWS_SESSION_TOKEN', 'AWS_ROLE_ARN', 'AWS_ENDPOINT_URL'];
+    b.setUp.env[b.random.pick(unset)] = '';
+    b.login(name);
+  },
+  (b, name) => {
+    // Each header is written as the other file would have it.
+    b.add('credentials', `profile ${name}`, b.keys(), 'plain');
+    if (name !== 'default') b.add('config', name, b.webIdentity(), 'plain');
+    b.login(name);
+  },
+  (b, name) => {
+    const other = b.newName();
+    b.setUp.env.AWS_DEFAULT_PROFILE = other;
+    for (const one of [name, other]) b.login(one);
+  },
+  (b, name) => b.add('config', name, { ...b.keys(), mfa_serial: 'arn:aws:iam::111122223333:mfa/me' }),
 ];
 
 function addServer(builder: Builder, name: string): void {
