@@ -1,5 +1,5 @@
 import type { Block } from '../../src/plugin/provider.ts';
-import type { Attribute, Attributes } from '../../src/model/schema.ts';
+import { type Attribute, type Attributes, isBlock } from '../../src/model/schema.ts';
 import { ProviderContext } from '../../src/provider/context.ts';
 import { jumphostProvider } from '../../src/provider/provider.ts';
 import { type Form, PROVIDER_USAGE, usageOf } from './usage.ts';
@@ -15,7 +15,7 @@ const FORMS = [
   },
 ] as const;
 
-const NESTED_TYPE_NAMES = { single: 'object', list: 'list of object', block: 'block' };
+const NESTED_TYPE_NAMES = { single: 'object', list: 'list of object', block: 'block', blocks: 'blocks' };
 
 /** The guides of the types that have one of their own. */
 const OWN_GUIDES: Readonly<Record<string, readonly string[]>> = {
@@ -37,7 +37,7 @@ function row(
   ];
   let members = '';
   if (name === 'bastion') members = " It takes the [provider's settings](../index.md#settings).";
-  else if (typeof type !== 'string' && type.nesting === 'block')
+  else if (typeof type !== 'string' && isBlock(type))
     members = ` See [its settings](${toIndex}#${name}).`;
   else if (typeof type !== 'string') members = ` Each takes ${code(Object.keys(type.attributes))}.`;
   return `| \`${name}\` | ${[typeName, ...notes].filter(Boolean).join(', ')} | ${description}${members} |`;
@@ -56,7 +56,7 @@ function table(heading: string, attributes: Attributes, outputs: boolean, toInde
 
 function nestedBlockTables(attributes: Attributes): string[] {
   const tables = Object.entries(attributes).flatMap(([name, { type }]) =>
-    typeof type !== 'string' && type.nesting === 'block'
+    typeof type !== 'string' && isBlock(type)
       ? [table(name, type.attributes, false, ''), ...nestedBlockTables(type.attributes)]
       : [],
   );

@@ -1,7 +1,7 @@
 // HOST, --type and the settings' options, as the route that they describe.
 import type { BastionSettings, MachineSettings } from '../model/bastion-settings.ts';
 import { JumphostError } from '../model/problem.ts';
-import type { Attributes, Draft } from '../model/schema.ts';
+import { type Attributes, type Draft, holdsList } from '../model/schema.ts';
 import { invalidSetting } from '../model/setting.ts';
 import { checkValues } from '../plugin/check-values.ts';
 import type { Values } from '../plugin/values.ts';
@@ -71,7 +71,7 @@ export function checkBlocks(settings: BastionSettings): void {
 export function withNulls(values: object, attributes: Attributes): Draft<Attributes> {
   const entries = Object.entries(attributes).map(([name, { type }]) => {
     const value = (values as Record<string, unknown>)[name] ?? null;
-    const isBlock = value !== null && typeof type === 'object' && type.nesting !== 'list';
+    const isBlock = value !== null && typeof type === 'object' && !holdsList(type);
     return [name, isBlock ? withNulls(value, type.attributes) : value];
   });
   return { ...values, ...Object.fromEntries(entries) } as Draft<Attributes>;

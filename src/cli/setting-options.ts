@@ -1,5 +1,5 @@
 // The provider's settings as options. They derive from the attribute tables, so a new setting has one at once.
-import type { Attribute, Attributes } from '../model/schema.ts';
+import { type Attribute, type Attributes, holdsList } from '../model/schema.ts';
 import { BASTION_ATTRIBUTES } from '../settings/bastion-attributes.ts';
 import { attributesOf, LEG_BLOCKS } from '../settings/leg-blocks.ts';
 import { MACHINE_ATTRIBUTES } from '../settings/machine-settings.ts';
@@ -30,14 +30,17 @@ function settingsIn(attributes: Attributes, parent: readonly string[] = []): Set
     const path = [...parent, name];
     // Other users can read a program's arguments.
     if ((sensitive && path.join('.') !== PROXY_URL) || WITHOUT_OPTION.includes(path.join('.'))) return [];
-    const isBlock = typeof type === 'object' && type.nesting !== 'list';
-    return isBlock ? settingsIn(type.attributes, path) : [{ path, attribute }];
+    if (typeof type === 'string' || type.nesting === 'list') return [{ path, attribute }];
+    // Of blocks that may be repeated, options set the first.
+    return settingsIn(type.attributes, holdsList(type) ? [...path, '0'] : path);
   });
 }
 
-const SETTINGS = new Map(
-  settingsIn(ATTRIBUTES).map((setting) => [setting.path.join('-').replaceAll('_', '-'), setting]),
-);
+function optionName({ path }: Setting): string {
+  return path.filter((step) => step !== '0').join('-').replaceAll('_', '-');
+}
+
+const SETTINGS = new Map(settingsIn(ATTRIBUTES).map((setting) => [optionName(setting), setting]));
 
 function optionOf({ path, attribute }: Setting): Option {
   return {
@@ -63,27 +66,34 @@ export function optionFor(setting: string): string {
   return name === undefined ? `--from-env ${setting}=VARIABLE` : `--${name}`;
 }
 
-function attributeAt([name = '', ...rest]: readonly string[], attributes: Attributes): Attribute | undefined {
+function isIndex(step = ''): boolean {
+  return /^\d{1,2}$/.test(step);
+}
+
+/** The number of the first of repeated blocks may be left out. */
+function settingAt(steps: readonly string[], attributes: Attributes, parent: readonly string[] = []): Setting | undefined {
+  const [name = '', ...rest] = steps;
   const attribute = Object.hasOwn(attributes, name) ? attributes[name] : undefined;
-  if (typeof attribute?.type !== 'object') return rest.length === 0 ? attribute : undefined;
-  const { nesting, attributes: nested } = attribute.type;
-  if (nesting !== 'list') return attributeAt(rest, nested);
-  return /^\d{1,2}$/.test(rest[0] ?? '') ? attributeAt(rest.slice(1), nested) : undefined;
+  const path = [...parent, name];
+  if (typeof attribute?.type !== 'object') return rest.length === 0 ? attribute && { path, attribute } : undefined;
+  const { type } = attribute;
+  if (!holdsList(type)) return settingAt(rest, type.attributes, path);
+  if (isIndex(rest[0])) return settingAt(rest.slice(1), type.attributes, [...path, String(Number(rest[0]))]);
+  return type.nesting === 'blocks' ? settingAt(rest, type.attributes, [...path, '0']) : undefined;
 }
 
 /** Its errors quote neither side, since a secret may stand there by mistake. */
 function fromVariable(text: string): Assignment {
   const [, setting = '', variable = ''] = /^([\w.]+)=(\w+)$/.exec(text) ?? [];
-  const path = setting.split('.');
-  const attribute = attributeAt(path, ATTRIBUTES);
-  if (!attribute) {
+  const found = settingAt(setting.split('.'), ATTRIBUTES);
+  if (!found) {
     throw new UsageError(
       '--from-env takes the name of a setting and the name of a variable, such as via.0.password=JUMP_PASSWORD.',
     );
   }
   const value = process.env[variable];
   if (!value) throw new UsageError(`The variable that --from-env names for ${setting} is empty or not set.`);
-  return { path, value: parseSetting([value], { path, attribute, label: `The variable for ${setting}` }) };
+  return { path: found.path, value: parseSetting([value], { ...found, label: `The variable for ${setting}` }) };
 }
 
 export function assignmentsOf(invocation: Invocation): Assignment[] {
@@ -105,11 +115,14 @@ export function withAssignments<Settings extends object>(
   const copy = structuredClone(settings);
   for (const { path, value } of assignments) {
     let parent = copy as Record<string, unknown>;
-    for (const step of path.slice(0, -1)) {
-      if (/^\d+$/.test(step) && !parent[step]) {
-        throw new UsageError(`There is no hop for ${path.join('.')}. The hops of via count from 0.`);
+    for (const [at, step] of path.slice(0, -1).entries()) {
+      if (isIndex(step) && !parent[step]) {
+        if (path[0] === 'via')
+          throw new UsageError(`There is no hop for ${path.join('.')}. The hops of via count from 0.`);
+        if (Number(step) !== parent.length)
+          throw new UsageError(`${path.join('.')} skips a block. Give them in their order, from 0.`);
       }
-      parent = (parent[step] ??= {}) as Record<string, unknown>;
+      parent = (parent[step] ??= isIndex(path[at + 1]) ? [] : {}) as Record<string, unknown>;
     }
     parent[path.at(-1) ?? ''] = structuredClone(value);
   }

@@ -155,10 +155,17 @@ function environmentOf(machine: Machine): Record<string, string> {
   const ofAws = Object.keys(machine.env).filter((name) => name.startsWith('AWS_'));
   for (const name of [...ofAws.sort(), ...PATH_VARIABLES, ...PROXY_VARIABLES]) {
     const written = variable(machine, name);
-    const value = written && SHARED_FILE_VARIABLES.includes(name) ? expandVariables(written, machine) : written;
-    if (value) env[name] = PATH_VARIABLES.includes(name) ? (absolutePath(value, machine) ?? value) : value;
+    if (written) env[name] = PATH_VARIABLES.includes(name) ? absoluteIn(name, written, machine) : written;
   }
   return env;
+}
+
+/** The value of one of `PATH_VARIABLES`, as a process in another folder needs it. */
+function absoluteIn(name: string, value: string, machine: Machine): string {
+  const absolute = (path: string): string => absolutePath(path, machine) ?? path;
+  const { delimiter } = pathsOf(machine);
+  if (name === 'SSL_CERT_DIR') return value.split(delimiter).filter(Boolean).map(absolute).join(delimiter);
+  return absolute(SHARED_FILE_VARIABLES.includes(name) ? expandVariables(value, machine) : value);
 }
 
 /** What any profile needs of this run, which the sidecar would not have. */

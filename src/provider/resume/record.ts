@@ -50,9 +50,9 @@ const CREDENTIALS = new Set<string>([
 
 const BLOCK_ATTRIBUTES = attributesOf(LEG_BLOCKS);
 
-/** A hop of `via` has the same settings as the bastion. */
-function withoutHop(name: string): string {
-  return name.replace(/^via\.\d+\./, '');
+/** A hop of `via` has the same settings as the bastion, and each of repeated blocks the same as the others. */
+function withoutNumber(name: string): string {
+  return name.replace(/^via\.\d+\.|(?<=\.)\d+\./, '');
 }
 
 function isSet(value: unknown): boolean {
@@ -68,9 +68,11 @@ function recordPart(part: object, prefix: string, blocks: Attributes, omitted: s
   const kept: Record<string, unknown> = {};
   for (const [name, value] of entries) {
     const type = blocks[name]?.type;
-    if (typeof type === 'object')
-      kept[name] = recordPart(value as object, `${prefix}${name}.`, type.attributes, omitted);
-    else if (RECORDED.has(withoutHop(prefix + name))) kept[name] = value;
+    if (typeof type === 'object') {
+      const recordBlock = (block: unknown, index?: number): object =>
+        recordPart(block as object, `${prefix}${name}.${index === undefined ? '' : `${index}.`}`, type.attributes, omitted);
+      kept[name] = Array.isArray(value) ? value.map(recordBlock) : recordBlock(value);
+    } else if (RECORDED.has(withoutNumber(prefix + name))) kept[name] = value;
     else omitted.push(prefix + name);
   }
   return kept;
@@ -81,7 +83,7 @@ const MARK_DIGITS = 4;
 
 /** Of the omitted settings that can pick the machine reached, less what in them is plainly a secret. */
 function wayMarkOf(written: BastionSettings, omitted: readonly string[]): string | undefined {
-  const ofTheWay = omitted.filter((name) => !CREDENTIALS.has(withoutHop(name)));
+  const ofTheWay = omitted.filter((name) => !CREDENTIALS.has(withoutNumber(name)));
   if (ofTheWay.length === 0) return undefined;
   const values = ofTheWay.map((name) => valueAt(written, name.split('.')));
   const text = JSON.stringify(values, (name, value: unknown) => (looksSecret(name) ? undefined : value));
@@ -135,16 +137,26 @@ export function settingsFromRecord(
       leaf === 'password' || name === 'kubernetes.token' ? undefined : valueAt(providerBlock, path);
     if (isSet(value) && !hasUnknown(value))
       Object.assign(valueAt(settings, path.slice(0, -1)) ?? {}, { [leaf]: value });
-    else if (!CREDENTIALS.has(withoutHop(name))) return undefined;
+    else if (!CREDENTIALS.has(withoutNumber(name))) return undefined;
   }
   return settings;
+}
+
+/** Version 0.2.0 allowed one `assume_role`, and stored it as an object. */
+function withRolesInLists(stored: BastionSettings, omitted: readonly string[]): Pick<ResumeRecord, 'settings' | 'omitted'> {
+  const inList = (name: string, value: unknown): unknown =>
+    name === 'assume_role' && typeof value === 'object' ? [value].flat() : value;
+  return {
+    settings: JSON.parse(JSON.stringify(stored), inList) as BastionSettings,
+    omitted: omitted.map((name) => name.replace(/\.assume_role\.(?=\D)/, '$&0.')),
+  };
 }
 
 /** Undefined for anything that is not a record of a version we know. */
 export function asRecord(value: unknown): ResumeRecord | undefined {
   const { version, settings, omitted, way } = (value ?? {}) as Partial<ResumeRecord>;
   return version === 1 && settings && Array.isArray(omitted)
-    ? { version, settings, omitted, ...(way && { way }) }
+    ? { version, ...withRolesInLists(settings, omitted), ...(way && { way }) }
     : undefined;
 }
 
