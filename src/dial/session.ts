@@ -98,9 +98,10 @@ export class Session {
       {
         send: (link, { signal }) => listener.bind(link, signal),
         // A refusal does not say whether the port is held or forbidden.
-        worthRepeating: () =>
-          this.#keeper.hasLostLink ||
-          performance.now() - (firstRefusal ??= performance.now()) < LISTEN_GRACE_MS,
+        worthRepeating: ({ code }) =>
+          code !== 'exposed-port' &&
+          (this.#keeper.hasLostLink ||
+            performance.now() - (firstRefusal ??= performance.now()) < LISTEN_GRACE_MS),
       },
       wait,
     );
@@ -119,7 +120,7 @@ export class Session {
     this.#keeper.forgetFailure();
   }
 
-  /** Cancels all waits and ends the login. The next use dials again. */
+  /** Cancels all waits, delivers what the link has taken, and ends the login. A loss is a warning. The next use dials again. */
   async disconnect(): Promise<void> {
     for (const wait of this.#waits) wait.abort();
     const disconnected = this.#keeper.disconnect();

@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { LedgerEntry, TunnelStatus } from '../control/messages.ts';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { TunnelStatus } from '../control/messages.ts';
+import { lossProblem } from '../dial/delivery.ts';
 import type { Stream } from '../dial/link.ts';
 import type { Session } from '../dial/session.ts';
-import type { Lease } from '../model/lease.ts';
+import type { Table } from '../model/ports/table.ts';
 import { PORT_RESERVED } from '../model/ports/wording.ts';
 import { JumphostError, type Problem, problemOf } from '../model/problem.ts';
 import { formatListenAddress, formatSpec, type ListenAddress, type TunnelSpec } from '../model/tunnel.ts';
@@ -14,7 +15,7 @@ import { openForward } from './kinds/forward.ts';
 import type { Behaviour, Handler, TunnelContext } from './kinds/kind.ts';
 import { openReverse } from './kinds/reverse.ts';
 import { openSocks } from './kinds/socks.ts';
-import { relay, resetSocket } from './relay.ts';
+import { BULK_BYTES, type Failure, resetSocket } from './relay.ts';
 
 /** What a tunnel needs from the sidecar around it. */
 export interface TunnelHost {
@@ -22,18 +23,30 @@ export interface TunnelHost {
   readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
   connectionEnded(): void;
-  /** Tells the runs that have the port why a connection to it failed; all runs, if the port is not known. */
-  failed(place: ListenAddress | undefined, problem: Problem): void;
+  /** Tells the runs that have the tunnel why a connection failed. */
+  failed(problem: Problem): void;
 }
 
 /** A link's streams may close a moment before it says why. */
 const CAUSE_WAIT_MS = 100;
 
 const CUT: Problem = {
-  code: 'connection-lost',
+  code: 'connection-cut',
   stage: 'forward',
   cause: 'The far side broke it off.',
-  remedy: 'Run it again. If it keeps happening, look at the log of the target and of the bastion.',
+  remedy: 'Run it again. If it keeps happening, look at the log of the target.',
+};
+
+const LOSSES: Readonly<Record<Exclude<Failure['kind'], 'cut'>, Problem>> = {
+  refused: lossProblem(
+    'The target closed the connection before it had taken all that the client had written.',
+  ),
+  reset: {
+    ...lossProblem("The client's connection was reset while data that it had written was on its way."),
+    remedy:
+      "A client that closes without reading the target's answer causes that. Let it read to the end, and send the " +
+      'data again.',
+  },
 };
 
 const RESERVATION: Behaviour = {
@@ -43,6 +56,21 @@ const RESERVATION: Behaviour = {
 
 /** Shared, since making an exception with its stack for every connection is slow. */
 const CLOSED = new DOMException('The connection was closed.', 'AbortError');
+
+function withLoss(problem: Problem): Problem {
+  const cause = `${problem.cause} Data that a client had written may not have arrived.`;
+  return { ...problem, cause, lostBytes: true };
+}
+
+/** Whether the client of a connection that was never made may believe that its bytes are on their way. */
+async function hasWrittenAndLeft(socket: Socket): Promise<boolean> {
+  if (socket.readableLength === 0) return false;
+  if (socket.readableLength >= BULK_BYTES) return true;
+  // Its end shows only once what came before has been read.
+  socket.read();
+  await nextTurn();
+  return socket.readableEnded;
+}
 
 function behaviourOf(spec: TunnelSpec, context: TunnelContext): Behaviour {
   switch (spec.kind) {
@@ -55,25 +83,23 @@ function behaviourOf(spec: TunnelSpec, context: TunnelContext): Behaviour {
   }
 }
 
-/** This sidecar's way from one address to one target: its leases and its connections. */
+/** This sidecar's way from one address to one target, and its connections. */
 export class Tunnel {
-  readonly id: number;
   readonly spec: TunnelSpec;
   readonly place: ListenAddress;
   readonly behaviour: Behaviour;
-  readonly connections = new Connections();
-  entries: readonly LedgerEntry[] = [];
-  /** What they were before the last of them ended. */
-  lastEntries: readonly LedgerEntry[] = [];
+  readonly connections: Connections;
   readonly #host: TunnelHost;
   /** The ids of the leases that gave up their claim on the session, until the next connection. */
   readonly idle = new Set<number>();
+  /** Set once it closes, when no run has its port any more. */
+  #closingProblems: Problem[] | undefined;
 
-  constructor(id: number, spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
-    this.id = id;
+  constructor(spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
     this.spec = spec;
     this.place = place;
     this.#host = host;
+    this.connections = new Connections(spec.kind === 'reverse' ? 'stream' : 'socket');
     const context = host.bastion && {
       ...host.bastion,
       place,
@@ -83,18 +109,14 @@ export class Tunnel {
           return handle(...connection);
         }),
       relay: this.#relay.bind(this),
-      warn: (error: unknown): void => host.failed(place, problemOf(error)),
+      warn: (error: unknown): void => this.#report(problemOf(error)),
     };
     this.behaviour = context ? behaviourOf(spec, context) : RESERVATION;
   }
 
-  get leases(): Lease[] {
-    return this.entries.map(({ lease }) => lease);
-  }
-
-  get needsSession(): boolean {
+  needsSession(leases: Table): boolean {
     if (this.connections.count > 0 || !this.behaviour.handle) return true;
-    return this.entries.some(({ id }) => !this.idle.has(id));
+    return leases.some(({ id }) => !this.idle.has(id));
   }
 
   /** Takes a connection that was made to the local port, and has been admitted. */
@@ -103,21 +125,27 @@ export class Tunnel {
     else resetSocket(socket);
   }
 
-  /** Returns whether that cut off a connection in use. */
-  async close(graceMs: number): Promise<boolean> {
-    const [, wasBusy] = await Promise.all([this.behaviour.close?.(), this.connections.end(graceMs)]);
-    return wasBusy;
+  /**
+   * Delivers what its clients have written, for as long as that makes progress, and resets the connections that are left.
+   * Returns the warnings for the runs that had it. Those with `lostBytes` mean that the delivery failed.
+   */
+  async close(graceMs: number): Promise<Problem[]> {
+    const problems = (this.#closingProblems ??= []);
+    const ending = this.connections.end(graceMs, this.#host.bastion?.timeoutMs ?? 0);
+    const [, harm] = await Promise.all([this.behaviour.close?.(), ending]);
+    return [...problems, ...harm];
   }
 
-  status(): TunnelStatus {
-    const named = this.leases.filter(({ form }) => form === 'data' || form === 'resource');
+  status(held: Table): TunnelStatus {
+    const leases = held.map(({ lease }) => lease);
+    const named = leases.filter(({ form }) => form === 'data' || form === 'resource');
     return {
       kind: this.spec.kind,
       listen: formatListenAddress(this.place),
       port: this.place.port,
       target: formatSpec(this.spec),
       ids: [...new Set(named.map(({ blockId }) => blockId))],
-      provisional: this.leases.every(({ origin }) => origin !== 'configuration'),
+      provisional: leases.every(({ state }) => state !== 'configured'),
       openConnections: this.connections.count,
       totalConnections: this.connections.total,
       ...this.connections.traffic,
@@ -126,13 +154,17 @@ export class Tunnel {
 
   async #relay(socket: Socket, stream: Stream): Promise<void> {
     const lost = this.#host.bastion?.session.link?.lost;
-    const onCut = (): void => {
+    const failure = await this.connections.relay(socket, stream);
+    if (failure?.kind === 'cut') {
       const own = stream.errored instanceof JumphostError ? stream.errored.problem : CUT;
-      void Promise.race([...(lost ? [lost] : []), sleep(CAUSE_WAIT_MS, own)]).then((problem) =>
-        this.#host.failed(this.place, problem),
-      );
-    };
-    await relay(socket, stream, this.connections.traffic, onCut);
+      const problem = await Promise.race([...(lost ? [lost] : []), sleep(CAUSE_WAIT_MS, own)]);
+      this.#report(failure.lostBytes ? withLoss(problem) : problem);
+    } else if (failure) this.#report(LOSSES[failure.kind]);
+  }
+
+  #report(problem: Problem): void {
+    if (this.#closingProblems) this.#closingProblems.push(problem);
+    else this.#host.failed(problem);
   }
 
   #serve(socket: Socket, handle: Handler): void {
@@ -145,7 +177,8 @@ export class Tunnel {
         await handle(socket, closed);
       } catch (error) {
         const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';
-        if (!clientLeft) this.#host.failed(this.place, problemOf(error));
+        const isLoss = await hasWrittenAndLeft(socket);
+        if (!clientLeft) this.#report(isLoss ? withLoss(problemOf(error)) : problemOf(error));
         resetSocket(socket);
       }
     };

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readLedgers } from '../../control/ledger.ts';
 import { sidecarsOfRun } from '../../control/run-sidecars.ts';
 import type { SidecarFiles } from '../../control/sidecar-files.ts';
 import { ask, askAll } from '../../control/sidecars.ts';
-import { releaseTunnel } from '../../control/tunnels.ts';
+import { tellSidecarsOfBlock } from '../../control/tunnels.ts';
 import type { Owner } from '../../model/lease.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { type Endpoint, endpointOf } from './endpoint.ts';
@@ -11,8 +12,6 @@ import { openOne } from './open-one.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 
 const WATCH_MS = 500;
-/** A sidecar that does not answer by then ends the tunnels by itself, when it sees this process gone. */
-const CLOSE_MS = 3000;
 
 function sidecarEnded({ logFile }: SidecarFiles, remedy: string): Problem {
   return {
@@ -24,6 +23,8 @@ function sidecarEnded({ logFile }: SidecarFiles, remedy: string): Problem {
 
 /** Holds a command's tunnels in the same sidecars that Terraform's are in. */
 export class Holder {
+  /** Something that a client wrote is not known to have arrived. */
+  hasLostBytes = false;
   readonly #owner: Owner;
   readonly #warn: (problem: Problem) => void;
   #tunnels: readonly ResolvedTunnel[] = [];
@@ -31,7 +32,10 @@ export class Holder {
 
   constructor(owner: Owner, warn: (problem: Problem) => void) {
     this.#owner = owner;
-    this.#warn = warn;
+    this.#warn = (problem): void => {
+      this.hasLostBytes ||= problem.lostBytes === true;
+      warn(problem);
+    };
   }
 
   /** Resolves once all are usable, and fails as soon as one is not. */
@@ -70,15 +74,20 @@ export class Holder {
     }
   }
 
-  /** The ports are free when it resolves. */
-  async close(): Promise<void> {
-    const options = { signal: AbortSignal.timeout(CLOSE_MS), warn: this.#warn };
+  /** Waits for what is on its way, until the signal. The ports are free when it resolves. */
+  async close(signal: AbortSignal): Promise<void> {
+    const options = { signal, warn: this.#warn };
     setMaxListeners(0, options.signal);
-    await Promise.allSettled(
+    const answers = await Promise.allSettled(
       this.#tunnels.map((_, index) =>
-        releaseTunnel({ owner: this.#owner, blockId: this.#idOf(index), mode: 'close' }, options),
+        tellSidecarsOfBlock(
+          'close',
+          { owner: this.#owner, blockId: this.#idOf(index), keepsLogin: false },
+          options,
+        ),
       ),
     );
+    this.hasLostBytes ||= answers.some((answer) => answer.status === 'rejected' || !answer.value);
   }
 
   #idOf(index: number): string {
@@ -113,14 +122,23 @@ export class Holder {
     }
   }
 
+  /** Passes on its warnings. */
+  async #answers(sidecar: SidecarFiles, signal: AbortSignal): Promise<boolean> {
+    const askOnce = async (): Promise<boolean> =>
+      (await ask(sidecar, 'warnings', { owner: this.#owner }, { signal, warn: this.#warn })) !== undefined;
+    if (await askOnce()) return true;
+    // Reading the ledgers waits for a keeper that is bringing the sidecar back.
+    await readLedgers(sidecar.folder);
+    return askOnce();
+  }
+
   /** Undefined at the signal. */
   async #firstLost(signal: AbortSignal): Promise<SidecarFiles | undefined> {
     for (;;) {
       await sleep(WATCH_MS, undefined, { signal }).catch(() => undefined);
       for (const sidecar of this.#sidecars) {
         try {
-          const answer = await ask(sidecar, 'warnings', { owner: this.#owner }, { signal, warn: this.#warn });
-          if (answer === undefined) return sidecar;
+          if (!(await this.#answers(sidecar, signal))) return sidecar;
         } catch (error) {
           if (!signal.aborted) this.#warn(problemOf(error));
         }

@@ -1,5 +1,5 @@
 // The life of the tunnels of `open` and `exec`: prompts, the dial, the work, and the clean-up after any outcome.
-import { identify } from '../../control/processes/processes.ts';
+import { identify } from '../../system/processes/processes.ts';
 import type { Problem } from '../../model/problem.ts';
 import { describeRoute } from '../../model/route.ts';
 import { currentMachine } from '../../system/machine.ts';
@@ -32,7 +32,7 @@ export async function withTunnels(
   invocation: Invocation,
   work: (open: OpenTunnels) => Promise<number>,
 ): Promise<number> {
-  const interruption = new AbortController();
+  let interruption = new AbortController();
   const { signal: interrupt } = interruption;
   const onInterrupt = (): void => interruption.abort();
   for (const signal of INTERRUPTS) process.on(signal, onInterrupt);
@@ -72,7 +72,9 @@ export async function withTunnels(
     throw error;
   } finally {
     prompts?.close();
-    await Promise.all([holder.close(), terminal?.close()]);
+    // Another interrupt ends the wait for what is on its way.
+    interruption = new AbortController();
+    await Promise.all([holder.close(interruption.signal), terminal?.close()]);
     for (const signal of INTERRUPTS) process.off(signal, onInterrupt);
   }
 }
