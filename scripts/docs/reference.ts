@@ -37,8 +37,7 @@ function row(
   ];
   let members = '';
   if (name === 'bastion') members = " It takes the [provider's settings](../index.md#settings).";
-  else if (typeof type !== 'string' && isBlock(type))
-    members = ` See [its settings](${toIndex}#${name}).`;
+  else if (typeof type !== 'string' && isBlock(type)) members = ` See [its settings](${toIndex}#${name}).`;
   else if (typeof type !== 'string') members = ` Each takes ${code(Object.keys(type.attributes))}.`;
   return `| \`${name}\` | ${[typeName, ...notes].filter(Boolean).join(', ')} | ${description}${members} |`;
 }

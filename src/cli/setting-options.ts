@@ -37,7 +37,10 @@ function settingsIn(attributes: Attributes, parent: readonly string[] = []): Set
 }
 
 function optionName({ path }: Setting): string {
-  return path.filter((step) => step !== '0').join('-').replaceAll('_', '-');
+  return path
+    .filter((step) => step !== '0')
+    .join('-')
+    .replaceAll('_', '-');
 }
 
 const SETTINGS = new Map(settingsIn(ATTRIBUTES).map((setting) => [optionName(setting), setting]));
@@ -71,11 +74,16 @@ function isIndex(step = ''): boolean {
 }
 
 /** The number of the first of repeated blocks may be left out. */
-function settingAt(steps: readonly string[], attributes: Attributes, parent: readonly string[] = []): Setting | undefined {
+function settingAt(
+  steps: readonly string[],
+  attributes: Attributes,
+  parent: readonly string[] = [],
+): Setting | undefined {
   const [name = '', ...rest] = steps;
   const attribute = Object.hasOwn(attributes, name) ? attributes[name] : undefined;
   const path = [...parent, name];
-  if (typeof attribute?.type !== 'object') return rest.length === 0 ? attribute && { path, attribute } : undefined;
+  if (typeof attribute?.type !== 'object')
+    return rest.length === 0 ? attribute && { path, attribute } : undefined;
   const { type } = attribute;
   if (!holdsList(type)) return settingAt(rest, type.attributes, path);
   if (isIndex(rest[0])) return settingAt(rest.slice(1), type.attributes, [...path, String(Number(rest[0]))]);
@@ -93,7 +101,10 @@ function fromVariable(text: string): Assignment {
   }
   const value = process.env[variable];
   if (!value) throw new UsageError(`The variable that --from-env names for ${setting} is empty or not set.`);
-  return { path: found.path, value: parseSetting([value], { ...found, label: `The variable for ${setting}` }) };
+  return {
+    path: found.path,
+    value: parseSetting([value], { ...found, label: `The variable for ${setting}` }),
+  };
 }
 
 export function assignmentsOf(invocation: Invocation): Assignment[] {

@@ -1,5 +1,12 @@
 import { decode, encode, ExtData, type ExtensionCodecType } from '@msgpack/msgpack';
-import { holdsList, membersOf, UNKNOWN, type Attribute, type Attributes, type Value } from '../model/schema.ts';
+import {
+  holdsList,
+  membersOf,
+  UNKNOWN,
+  type Attribute,
+  type Attributes,
+  type Value,
+} from '../model/schema.ts';
 
 /** One block's attributes by name. */
 export type Values = Readonly<Record<string, Value>>;

@@ -32,8 +32,11 @@ const ATTRIBUTES = {
     type: 'string',
     presence: 'optional',
     check: (text) =>
-      text === '' || tunnelSeconds(text) ? undefined : 'Give a duration from "1s" to "1h", or a number of seconds.',
-    description: 'How long AWS keeps each tunnel, such as `30m` or `1800`, for policies that cap it. Default `1h`.',
+      text === '' || tunnelSeconds(text)
+        ? undefined
+        : 'Give a duration from "1s" to "1h", or a number of seconds.',
+    description:
+      'How long AWS keeps each tunnel, such as `30m` or `1800`, for policies that cap it. Default `1h`.',
   },
 } as const satisfies Attributes;
 

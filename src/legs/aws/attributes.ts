@@ -117,13 +117,13 @@ export const AWS_ATTRIBUTES = {
   use_fips_endpoint: {
     type: 'bool',
     presence: 'optional',
-    description: "`true` uses FIPS endpoints. Otherwise `AWS_USE_FIPS_ENDPOINT`, then the profile, decides.",
+    description: '`true` uses FIPS endpoints. Otherwise `AWS_USE_FIPS_ENDPOINT`, then the profile, decides.',
   },
   use_dualstack_endpoint: {
     type: 'bool',
     presence: 'optional',
     description:
-      "`true` uses endpoints that also have IPv6. Otherwise `AWS_USE_DUALSTACK_ENDPOINT`, then the profile, decides.",
+      '`true` uses endpoints that also have IPv6. Otherwise `AWS_USE_DUALSTACK_ENDPOINT`, then the profile, decides.',
   },
 } as const satisfies Attributes;
 
@@ -183,7 +183,11 @@ export function validateAwsBlock(block: string, draft: Partial<Draft<typeof AWS_
   if (roles.length > LIMITS.awsRoles) {
     report('assume_role', `There are more than ${LIMITS.awsRoles} roles in a row.`, 'Assume fewer.');
   } else if (roles.length > 1 && roles.some((role) => role !== UNKNOWN && !role.role_arn)) {
-    report('assume_role', 'One of several `assume_role` blocks has no `role_arn`.', 'Set it, or leave that block out.');
+    report(
+      'assume_role',
+      'One of several `assume_role` blocks has no `role_arn`.',
+      'Set it, or leave that block out.',
+    );
   }
   const web = draft.assume_role_with_web_identity;
   const tokens = web && web !== UNKNOWN ? [web.web_identity_token, web.web_identity_token_file] : [];

@@ -96,7 +96,9 @@ export class AwsClient {
   }
 
   callEc2(name: string, input: Record<string, string>, attempt: Attempt): Promise<Fields> {
-    return this.#send(`ec2:${name}`, attempt, (signatory) => this.#query('ec2', name, input, signatory, attempt));
+    return this.#send(`ec2:${name}`, attempt, (signatory) =>
+      this.#query('ec2', name, input, signatory, attempt),
+    );
   }
 
   /** `action` is the permission that it takes, and starts with the service that it is signed for. */
@@ -193,7 +195,9 @@ export class AwsClient {
       if (!isTimeCorrected && this.#clock.hasMovedFrom(offsetMs)) {
         isTimeCorrected = true;
         const seconds = Math.round(this.#clock.offsetMs / 1000);
-        this.#context.log(`${this.#context.hop}: signing again, as AWS's clock is ${seconds} s from this machine's.`);
+        this.#context.log(
+          `${this.#context.hop}: signing again, as AWS's clock is ${seconds} s from this machine's.`,
+        );
       } else if (isBadCredentials(refusal)) {
         this.#credentials.drop(keys);
         if (rejected) throw error;
@@ -214,10 +218,15 @@ async function regionOf({ access, block }: AwsSpec, profiles: Profiles): Promise
     env.AWS_REGION ??
     env.AWS_DEFAULT_REGION ??
     profiles.current.get('region') ??
-    (isMetadataOff(env) ? undefined : await (await import('./sdk.ts')).regionOfThisInstance(access, profiles));
+    (isMetadataOff(env)
+      ? undefined
+      : await (await import('./sdk.ts')).regionOfThisInstance(access, profiles));
   if (region && !checkRegion(region)) return region;
-  const origin = region === profiles.current.get('region') ? `, the ${profiles.current.describe('region')},` : '';
-  const cause = region ? `"${printable(region)}"${origin} is not the name of an AWS region.` : 'No AWS region is set.';
+  const origin =
+    region === profiles.current.get('region') ? `, the ${profiles.current.describe('region')},` : '';
+  const cause = region
+    ? `"${printable(region)}"${origin} is not the name of an AWS region.`
+    : 'No AWS region is set.';
   throw invalidSetting(
     [block, 'region'],
     cause,

@@ -54,7 +54,11 @@ function fromEnvironment(env: AwsAccess['env']): Credentials | undefined {
 }
 
 /** `children` are the profiles that led here by `source_profile`. */
-async function fromProfile(profile: Section, search: Search, children: readonly Section[]): Promise<Credentials> {
+async function fromProfile(
+  profile: Section,
+  search: Search,
+  children: readonly Section[],
+): Promise<Credentials> {
   const child = children.at(-1);
   // A profile that is its own source gives its credentials, and its role is assumed only once.
   const isAgain = children.some(({ name }) => name === profile.name);
@@ -110,7 +114,8 @@ async function fromSource(
     }
     case 'web_identity_token_file': {
       const role = roleIn(profile);
-      if (!role) throw noCredentials(`The ${profile.describe(source)} has no role_arn beside it.`, 'Add one.');
+      if (!role)
+        throw noCredentials(`The ${profile.describe(source)} has no role_arn beside it.`, 'Add one.');
       return fromWebIdentity({ role, token: { file: resolve(cwd, profile.get(source) ?? '') } }, search);
     }
     case 'credential_source':
@@ -129,7 +134,10 @@ async function fromSource(
 }
 
 function keysIn(profile: Section): Credentials {
-  const [accessKeyId, secretAccessKey] = [profile.get('aws_access_key_id'), profile.get('aws_secret_access_key')];
+  const [accessKeyId, secretAccessKey] = [
+    profile.get('aws_access_key_id'),
+    profile.get('aws_secret_access_key'),
+  ];
   const source = `the profile "${profile.name}"`;
   if (!accessKeyId || !secretAccessKey) {
     throw noCredentials(
@@ -137,7 +145,11 @@ function keysIn(profile: Section): Credentials {
       'Give it both aws_access_key_id and aws_secret_access_key.',
     );
   }
-  const sessionToken = tokenFor(accessKeyId, profile.get('aws_session_token'), profile.get('aws_security_token'));
+  const sessionToken = tokenFor(
+    accessKeyId,
+    profile.get('aws_session_token'),
+    profile.get('aws_security_token'),
+  );
   return { accessKeyId, secretAccessKey, sessionToken, source };
 }
 

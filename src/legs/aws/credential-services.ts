@@ -91,7 +91,9 @@ export function fromWebIdentity({ role, token }: WebIdentity, search: Search): P
   const text = typeof token === 'string' ? token : readToken(token.file);
   const remedy = "Check the token, and that the role's trust policy allows sts:AssumeRoleWithWebIdentity.";
   const secrets = [...search.secrets, text.trim()];
-  return fromSdk(`the role ${role.arn}`, remedy, { ...search, secrets }, (sdk) => sdk.webIdentity(text, role));
+  return fromSdk(`the role ${role.arn}`, remedy, { ...search, secrets }, (sdk) =>
+    sdk.webIdentity(text, role),
+  );
 }
 
 function readToken(file: string): string {

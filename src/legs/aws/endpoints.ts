@@ -13,7 +13,11 @@ export function isOn(name: Switch, env: AwsAccess['env'], { current }: Profiles)
 }
 
 /** The URL that the user has set for a service, if any. */
-export function configuredEndpoint(service: string, env: AwsAccess['env'], profiles: Profiles): URL | undefined {
+export function configuredEndpoint(
+  service: string,
+  env: AwsAccess['env'],
+  profiles: Profiles,
+): URL | undefined {
   if (isOn('ignore_configured_endpoint_urls', env, profiles)) return undefined;
   const { current } = profiles;
   const key = service.replaceAll('-', '_');

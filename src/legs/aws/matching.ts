@@ -3,6 +3,9 @@ export function matching(pattern: RegExp, advice: string): (text: string) => str
   return (text) => (text === '' || pattern.test(text) ? undefined : advice);
 }
 
-export function matchingEach(pattern: RegExp, advice: string): (texts: readonly string[]) => string | undefined {
+export function matchingEach(
+  pattern: RegExp,
+  advice: string,
+): (texts: readonly string[]) => string | undefined {
   return (texts) => (texts.every((text) => pattern.test(text)) ? undefined : advice);
 }

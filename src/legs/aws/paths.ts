@@ -8,6 +8,10 @@ export function expandVariables(path: string, machine: Machine): string {
 }
 
 /** A path in a block, in which hashicorp/aws expands variables as well as `~`. */
-export function givenAwsPath(path: string | null | undefined, setting: SettingPath, machine: Machine): string | undefined {
+export function givenAwsPath(
+  path: string | null | undefined,
+  setting: SettingPath,
+  machine: Machine,
+): string | undefined {
   return givenPath(path && expandVariables(path, machine), setting, machine);
 }

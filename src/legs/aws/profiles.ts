@@ -6,7 +6,12 @@ import type { AwsAccess } from './spec.ts';
 
 type Kind = 'profile' | 'sso-session' | 'services';
 
-const PARTS_OF_A_KEY = ['aws_access_key_id', 'aws_secret_access_key', 'aws_session_token', 'aws_security_token'];
+const PARTS_OF_A_KEY = [
+  'aws_access_key_id',
+  'aws_secret_access_key',
+  'aws_session_token',
+  'aws_security_token',
+];
 const LOGINS = ['aws_access_key_id', 'role_arn', 'credential_process', 'sso_account_id', 'login_session'];
 
 /** A profile, an SSO session or a list of services, from all files. */

@@ -67,5 +67,8 @@ export function webIdentityOf(
     const remedy = 'Set `web_identity_token`, `web_identity_token_file` or AWS_WEB_IDENTITY_TOKEN_FILE.';
     throw invalidSetting(path, 'The web identity has no token.', remedy);
   }
-  return { role: roleOf(arn, { ...written, session_name: written.session_name || env.AWS_ROLE_SESSION_NAME }), token };
+  return {
+    role: roleOf(arn, { ...written, session_name: written.session_name || env.AWS_ROLE_SESSION_NAME }),
+    token,
+  };
 }

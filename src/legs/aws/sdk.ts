@@ -56,7 +56,9 @@ function lendSettings({ env }: AwsAccess, profiles: Profiles, lines: readonly st
     return url ? [`${service} =`, `  endpoint_url = ${url.href}`] : [];
   });
   const text = [
-    ...(endpoints.length > 0 ? ['[services own]', ...endpoints, '[default]', 'services = own'] : ['[default]']),
+    ...(endpoints.length > 0
+      ? ['[services own]', ...endpoints, '[default]', 'services = own']
+      : ['[default]']),
     ...OF_METADATA.map((name) => `${name} = ${profiles.current.get(name) ?? ''}`),
     ...lines,
   ];
@@ -68,7 +70,10 @@ function lendSettings({ env }: AwsAccess, profiles: Profiles, lines: readonly st
   });
 }
 
-export async function regionOfThisInstance(access: AwsAccess, profiles: Profiles): Promise<string | undefined> {
+export async function regionOfThisInstance(
+  access: AwsAccess,
+  profiles: Profiles,
+): Promise<string | undefined> {
   lendSettings(access, profiles);
   try {
     return await (NODE_REGION_CONFIG_OPTIONS.default as () => Promise<string>)();
@@ -126,7 +131,11 @@ export class Sdk {
   sso(login: SsoLogin): Promise<AwsCredentialIdentity> {
     const { ssoSession = '', ssoStartUrl, ssoRegion } = login;
     // With a dot, as the SDK names such a section once it is read, the name may hold any character.
-    const session = [`[sso-session.${ssoSession}]`, `sso_start_url = ${ssoStartUrl}`, `sso_region = ${ssoRegion}`];
+    const session = [
+      `[sso-session.${ssoSession}]`,
+      `sso_start_url = ${ssoStartUrl}`,
+      `sso_region = ${ssoRegion}`,
+    ];
     this.#lend([`sso_session = ${ssoSession}`, ...session]);
     return fromSSO({ ...login, clientConfig: this.#configFor('sso', 'sso_oidc') })();
   }

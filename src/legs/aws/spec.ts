@@ -91,7 +91,13 @@ export function awsSpec(
 }
 
 export function awsSecrets({ access: { keys, webIdentity, roles, env } }: AwsSpec): string[] {
-  const inEnvironment = ['AWS_SECRET_ACCESS_KEY', 'AWS_SECRET_KEY', 'AWS_SESSION_TOKEN', 'AWS_SECURITY_TOKEN', 'AWS_CONTAINER_AUTHORIZATION_TOKEN'];
+  const inEnvironment = [
+    'AWS_SECRET_ACCESS_KEY',
+    'AWS_SECRET_KEY',
+    'AWS_SESSION_TOKEN',
+    'AWS_SECURITY_TOKEN',
+    'AWS_CONTAINER_AUTHORIZATION_TOKEN',
+  ];
   const all = [
     keys?.secretAccessKey,
     keys?.sessionToken,
@@ -141,11 +147,13 @@ function accessOf(
     forbiddenAccounts: written.forbidden_account_ids ?? [],
     configFiles,
     credentialsFiles,
-    caBundle: givenAwsPath(written.custom_ca_bundle, [block, 'custom_ca_bundle'], machine) ?? env.AWS_CA_BUNDLE,
+    caBundle:
+      givenAwsPath(written.custom_ca_bundle, [block, 'custom_ca_bundle'], machine) ?? env.AWS_CA_BUNDLE,
     env,
-    shell: needs.shell && !keys
-      ? programCommand('credential_process', ['/bin/sh', '-c'], machine, extraEnv)
-      : undefined,
+    shell:
+      needs.shell && !keys
+        ? programCommand('credential_process', ['/bin/sh', '-c'], machine, extraEnv)
+        : undefined,
     cwd: needs.cwd ? machine.cwd : undefined,
   };
 }

@@ -70,7 +70,12 @@ function recordPart(part: object, prefix: string, blocks: Attributes, omitted: s
     const type = blocks[name]?.type;
     if (typeof type === 'object') {
       const recordBlock = (block: unknown, index?: number): object =>
-        recordPart(block as object, `${prefix}${name}.${index === undefined ? '' : `${index}.`}`, type.attributes, omitted);
+        recordPart(
+          block as object,
+          `${prefix}${name}.${index === undefined ? '' : `${index}.`}`,
+          type.attributes,
+          omitted,
+        );
       kept[name] = Array.isArray(value) ? value.map(recordBlock) : recordBlock(value);
     } else if (RECORDED.has(withoutNumber(prefix + name))) kept[name] = value;
     else omitted.push(prefix + name);
@@ -143,7 +148,10 @@ export function settingsFromRecord(
 }
 
 /** Version 0.2.0 allowed one `assume_role`, and stored it as an object. */
-function withRolesInLists(stored: BastionSettings, omitted: readonly string[]): Pick<ResumeRecord, 'settings' | 'omitted'> {
+function withRolesInLists(
+  stored: BastionSettings,
+  omitted: readonly string[],
+): Pick<ResumeRecord, 'settings' | 'omitted'> {
   const inList = (name: string, value: unknown): unknown =>
     name === 'assume_role' && typeof value === 'object' ? [value].flat() : value;
   return {

@@ -87,7 +87,11 @@ async function run(name: ClientName, typed: Typed): Promise<Verdict> {
   try {
     const aws = await startAws({ Allowed: ['sts:AssumeRole'] });
     // Through the proxy, every name leads to the stand-in.
-    const env = { HTTPS_PROXY: aws.url, AWS_CA_BUNDLE: aws.caFile, AWS_EC2_METADATA_SERVICE_ENDPOINT: aws.url };
+    const env = {
+      HTTPS_PROXY: aws.url,
+      AWS_CA_BUNDLE: aws.caFile,
+      AWS_EC2_METADATA_SERVICE_ENDPOINT: aws.url,
+    };
     const workspace = await createWorkspace({}, { providers: name === 'hashicorp/aws' ? ['aws'] : [], env });
     const text = JSON.stringify(typed).replaceAll('@HOME@', workspace.home).replaceAll('@URL@', aws.url);
     const placed = JSON.parse(text) as Typed;

@@ -44,19 +44,22 @@ type Ask = (client: ClientName, typed: Typed) => Promise<Verdict>;
 
 async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Outcome> {
   const [cli, ours] = [await ask('AWS CLI', typed), await ask('jumphost', typed)];
-  const isSame = ({ signer, servers }: Verdict): boolean => signer === ours.signer && servers === ours.servers;
+  const isSame = ({ signer, servers }: Verdict): boolean =>
+    signer === ours.signer && servers === ours.servers;
   const signsAsHashicorp = async (files: Typed): Promise<boolean> =>
     (await ask('hashicorp/aws', files)).signer === ours.signer;
 
   if (ours.signer === undefined) {
     if (/Internal error|TypeError|Cannot read prop/.test(ours.output)) return 'FAULT: a raw error';
-    if (/\bline \d+ of /i.test(ours.output)) return cli.signer ? 'refused alone, naming the line' : 'both refuse';
+    if (/\bline \d+ of /i.test(ours.output))
+      return cli.signer ? 'refused alone, naming the line' : 'both refuse';
     const isMeantToWork = cli.signer ?? (await ask('AWS CLI', plain)).signer;
     return isMeantToWork ? 'FAULT: refused without naming the line' : 'both refuse';
   }
   if (isSame(cli) && !disagreement) return 'same as the AWS CLI';
   if (cli.signer === undefined) {
-    if (isSame(await ask('AWS CLI', plain))) return 'same as the plainly typed files, where the AWS CLI fails';
+    if (isSame(await ask('AWS CLI', plain)))
+      return 'same as the plainly typed files, where the AWS CLI fails';
     return (await signsAsHashicorp(typed)) || (await signsAsHashicorp(plain))
       ? 'same as hashicorp/aws, where the AWS CLI fails'
       : 'FAULT: signs as no other client does';

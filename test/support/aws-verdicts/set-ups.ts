@@ -121,7 +121,12 @@ class Builder {
     this.setUp.files[`.aws/sso/cache/${digest}.json`] = JSON.stringify({
       accessToken: isStale ? 'old' : `sso-token${number}`,
       expiresAt: isStale ? '2020-01-01T00:00:00Z' : '2100-01-01T00:00:00Z',
-      ...{ refreshToken: 'r', clientId: 'c', clientSecret: 's', registrationExpiresAt: '2100-01-01T00:00:00Z' },
+      ...{
+        refreshToken: 'r',
+        clientId: 'c',
+        clientSecret: 's',
+        registrationExpiresAt: '2100-01-01T00:00:00Z',
+      },
     });
     if (session === '') return { ...portal, ...role };
     this.add('config', session, { ...portal, sso_registration_scopes: 'sso:account:access' }, 'sso-session');
@@ -316,7 +321,12 @@ function addServer(builder: Builder, name: string): void {
       .filter(() => !random.oneIn(3))
       .map((service) => [service, `\nendpoint_url = ${url(service.replace('_', '-'))}`] as const);
     inProfile({ services });
-    builder.add('config', services, { s3: '\naddressing_style = path', ...Object.fromEntries(nested) }, 'services');
+    builder.add(
+      'config',
+      services,
+      { s3: '\naddressing_style = path', ...Object.fromEntries(nested) },
+      'services',
+    );
     return;
   }
   for (const setting of ['use_fips_endpoint', 'use_dualstack_endpoint']) {
@@ -339,7 +349,9 @@ export function generateSetUp(random: Random): SetUp {
   if (setUp.disagreement) setUp.env.AWS_REGION = 'eu-west-1';
   else addServer(builder, name);
   if (!isDefault) {
-    const way = setUp.disagreement ? 'AWS_PROFILE' : random.pick(['AWS_PROFILE', 'AWS_DEFAULT_PROFILE', '', '']);
+    const way = setUp.disagreement
+      ? 'AWS_PROFILE'
+      : random.pick(['AWS_PROFILE', 'AWS_DEFAULT_PROFILE', '', '']);
     if (way) setUp.env[way] = name;
     else setUp.profile = name;
   }

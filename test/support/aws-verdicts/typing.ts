@@ -55,8 +55,16 @@ const HABITS: readonly Habit[] = [
   indented('\t'),
   (lines, random) => indented('    ')(inserting('cli_pager =')(lines, random), random),
   inserting('# région: à Paris', '; aws_access_key_id = AKIA-old', '#[old]', '  # indented', ''),
-  inserting('cli_pager=', 'x_principal_arn = arn:aws:sts::1:assumed-role/a/b', 'expiration = 2030-01-01 00:00'),
-  inserting('sso_registration_scopes = sso:account:access', 'granted_sso_region = us-east-1', 'note = 100% [ok]'),
+  inserting(
+    'cli_pager=',
+    'x_principal_arn = arn:aws:sts::1:assumed-role/a/b',
+    'expiration = 2030-01-01 00:00',
+  ),
+  inserting(
+    'sso_registration_scopes = sso:account:access',
+    'granted_sso_region = us-east-1',
+    'note = 100% [ok]',
+  ),
   inserting('s3 =\n      region = us-east-1\n      endpoint_url = https://s3.aws.test'),
 ];
 
