@@ -23,7 +23,6 @@ export function instanceConnectLeg(spec: InstanceConnectSpec, context: LegContex
       attempt.passed('resolve', found);
       return {
         name: context.hop,
-        proofs: [instance.id],
         farEnd: account.farEnd(instance.id),
         connect: (target, connecting) => openTunnel(spec, account, endpoint, instance, target, connecting),
         close: () => Promise.resolve(),

@@ -4,6 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { printable } from '../../system/printable.ts';
 import { commandOfLine, runCredentialProcess } from './credential-process.ts';
 import {
+  asArgument,
   assume,
   type Credentials,
   fromConsoleLogin,
@@ -75,8 +76,8 @@ async function fromProfile(
   const role = isAgain || source === 'web_identity_token_file' ? undefined : roleIn(profile);
   if (role && profile.get('mfa_serial')) {
     throw noCredentials(
-      `The profile "${profile.name}" needs an MFA code, and there is no terminal to ask on.`,
-      `Run Terraform after: eval "$(aws configure export-credentials --profile ${profile.name} --format env)", and leave \`profile\` out.`,
+      `The ${profile.describe('mfa_serial')} needs an MFA code, and there is no terminal to ask on.`,
+      `Run Terraform after: eval "$(aws configure export-credentials --profile ${asArgument(profile.name)} --format env)", and leave \`profile\` out.`,
     );
   }
   const found = await fromSource(source, profile, search, children);

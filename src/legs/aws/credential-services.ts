@@ -62,7 +62,8 @@ export function fromConsoleLogin(profile: Section, search: Search): Promise<Cred
   return fromSdk(`the profile "${profile.name}"`, remedy, search, (sdk) => sdk.consoleLogin(session));
 }
 
-function asArgument(name: string): string {
+/** A profile's name as it is typed in a shell. */
+export function asArgument(name: string): string {
   return /^[\w@+.:/=-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
 }
 

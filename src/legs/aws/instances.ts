@@ -83,7 +83,7 @@ export class InstanceFinder {
     throw invalidSetting(
       [this.#spec.block, 'instance_tags'],
       `The tags match instances in ${oneOfEach.length} VPCs: ${names.join(', ')}${all.length > MOST_NAMED ? ', and more' : ''}.`,
-      `Add a tag that only one VPC's instances have, or set \`instance_id\`.${gone.length > 0 ? ' If the instance has moved for good, run again.' : ''}`,
+      `Add a tag that only one VPC's instances have, or set \`instance_id\`.${gone.length > 0 ? ' If the instance has moved for good, run again, after `jumphost close` if `linger` is set.' : ''}`,
     );
   }
 

@@ -52,8 +52,8 @@ export interface Setting {
 export type Settings = Map<string, Setting>;
 
 const USED = new Set<string | undefined>(NAMES);
-const HEADER_ALONE = /^\[([^#;]*)\]\s*(?:[#;]|$)/;
-const HEADER_BEFORE_TEXT = /^\[(.+)\]/;
+/** The name, and any text between it and a comment. */
+const HEADER = /^\[(.*?)\]([^\]#;]*)(?:[#;]|$)/;
 const DAMAGED_HEADER = /^\[|\]$|^profile\s|^\w[\w.@-]*$/;
 
 export function placeOf({ file, line }: Pick<Setting, 'file' | 'line'>): string {
@@ -70,11 +70,18 @@ export function readSharedFile(file: string): Map<string, Settings> {
     if (/^([#;]|$)/.test(text)) continue;
     const indent = line.search(/\S/);
     const above = last && indent > last.indent ? last : undefined;
-    const [, header] = HEADER_ALONE.exec(text) ?? HEADER_BEFORE_TEXT.exec(text) ?? [];
+    const [, header, after = ''] = HEADER.exec(text) ?? [];
     const [start = '', written] = /^([^[=:][^=:]*)[=:]/.exec(text) ?? [];
     const name = written?.trimEnd().toLowerCase();
 
     if (header !== undefined) {
+      // hashicorp/aws passes over such a header, and in these places the AWS CLI takes it for none either.
+      if (after.trim() !== '' && (above ?? sections.has(header.trim()))) {
+        throw noCredentials(
+          `The header in ${placeOf({ file, line: index + 1 })} has text after it, and ${above ? 'is indented' : 'repeats an earlier one'}.`,
+          'Remove that text, or put "#" before the line and before any settings that belong to it.',
+        );
+      }
       section = sections.get(header.trim()) ?? new Map<string, Setting>();
       sections.set(header.trim(), section);
       last = undefined;

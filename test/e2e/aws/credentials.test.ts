@@ -154,7 +154,7 @@ test.each([
   ['instance metadata is turned off', { profile: 'bare' }, {}],
   ['needs an MFA code', { profile: 'mfa' }, {}],
   ['leads round in a circle', { profile: 'circle' }, {}],
-  ['"failing" exited with status 3', { profile: 'failing' }, { SOME_TOKEN: 'hunter22' }],
+  ['"failing", exited with status 3', { profile: 'failing' }, { SOME_TOKEN: 'hunter22' }],
   [
     'did not accept the credentials from AWS_ACCESS_KEY_ID',
     {},

@@ -157,3 +157,14 @@ test("the endpoint is the one named, else that of the instance's subnet, else on
 
   expect([await used('b', 'eice-0000000c'), await used('b'), await used('z')]).toEqual(['c', 'b', 'a']);
 });
+
+test('max_tunnel_duration is asked for in seconds, by a clock that is 20 minutes slow', async () => {
+  const { sshd, instance } = await startInstance();
+  const aws = await startAws({ ClockAheadSeconds: 1200, Instances: { [INSTANCE]: instance } });
+  const aws_instance_connect = { instance_id: INSTANCE, send_key: true, max_tunnel_duration: '30m' };
+
+  await (await dialerFor({ username: sshd.username, aws_instance_connect }, machineWith({}, aws.env))).dial();
+
+  const tunnels = (await aws.state()).Calls.filter(({ Action }) => Action.endsWith('OpenTunnel'));
+  expect(tunnels).toMatchObject([{ Error: '', Params: { seconds: '1800' } }]);
+});

@@ -133,6 +133,18 @@ class Builder {
     return { sso_session: session, ...role };
   }
 
+  consoleLogin(): Settings {
+    const [session, id] = [`arn:aws:iam::111122223333:user/u${++this.#count}`, `ASIA-login${this.#count}`];
+    const { aws_secret_access_key: secretAccessKey, aws_session_token: sessionToken } = keys(id);
+    const lifetime = { accountId: '111122223333', expiresAt: '2100-01-01T00:00:00Z' };
+    const digest = createHash('sha256').update(session).digest('hex');
+    this.setUp.files[`.aws/login/cache/${digest}.json`] = JSON.stringify({
+      accessToken: { accessKeyId: id, secretAccessKey, sessionToken, ...lifetime },
+      ...{ tokenType: 'aws_sigv4', refreshToken: 'r', idToken: 'i', clientId: 'c', dpopKey: 'k' },
+    });
+    return { login_session: session };
+  }
+
   container(): void {
     this.setUp.env.AWS_CONTAINER_CREDENTIALS_FULL_URI = '@URL@/container';
     this.setUp.env.AWS_CONTAINER_AUTHORIZATION_TOKEN = 'container-token';
@@ -164,6 +176,7 @@ class Builder {
       () => this.add('config', name, this.sso()),
       () => this.add('config', name, this.sso()),
       () => inEither(this.webIdentity()),
+      () => this.add('config', name, this.consoleLogin()),
       () => {
         this.container();
         inEither({ ...this.role(), credential_source: 'EcsContainer' });
@@ -286,6 +299,15 @@ const ODDITIES: readonly Recipe[] = [
     b.setUp.env.AWS_DEFAULT_PROFILE = other;
     for (const one of [name, other]) b.login(one);
   },
+  (b, name) => {
+    b.setUp.env.AWS_SHARED_CREDENTIALS_FILE = b.random.pick(['/dev/null', '@HOME@/none']);
+    b.add('credentials', name, b.keys());
+    b.add('config', name, b.process());
+  },
+  (b, name) => {
+    b.add('config', name, { ...b.role(), source_profile: name, mfa_serial: 'arn:aws:iam::111122223333:mfa/me' });
+    b.add('credentials', name, b.keys());
+  },
   (b, name) => b.add('config', name, { ...b.keys(), mfa_serial: 'arn:aws:iam::111122223333:mfa/me' }),
 ];
 
@@ -307,6 +329,7 @@ function addServer(builder: Builder, name: string): void {
     },
     () => {
       inProfile({ region: 'ap-south-1' });
+      if (random.oneIn(3)) setUp.env.AWS_DEFAULT_REGION = 'eu-north-1';
       setUp.env[random.pick(['AWS_REGION', 'AWS_DEFAULT_REGION'])] = region;
     },
   ])();

@@ -65,6 +65,7 @@ const HABITS: readonly Habit[] = [
     'granted_sso_region = us-east-1',
     'note = 100% [ok]',
   ),
+  inserting('sts_regional_endpoints = legacy', 'note = ask\n        the owner', 'note = see\n        [wiki] first'),
   inserting('s3 =\n      region = us-east-1\n      endpoint_url = https://s3.aws.test'),
 ];
 
@@ -80,6 +81,7 @@ const SLIPS: readonly Habit[] = [
   ofSettings((line, random) => (random.oneIn(3) ? line.replace(/^/gm, ' ') : line)),
   (lines) => [...lines, ...lines.slice(1, 2)],
   (lines) => [...lines.slice(0, 2), ...lines.slice(0, 1), ...lines.slice(2)],
+  (lines) => [...lines, `${lines[0]} (old account)`, 'role_arn = arn:aws:iam::111122223333:role/old'],
   inserting('// from the wiki', 'rotate these in May'),
 ];
 

@@ -1,6 +1,8 @@
+import { join } from 'node:path';
 import { awsPortKey } from '../../../src/legs/aws/attributes.ts';
 import { endpointOf } from '../../../src/legs/aws/endpoints.ts';
 import { refused } from '../../../src/legs/aws/problems.ts';
+import { Profiles } from '../../../src/legs/aws/profiles.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { machineWith } from '../../support/machine.ts';
 
@@ -29,14 +31,17 @@ test.each([
   ['https://profile.test/', 'eu-west-1', {}, { endpoint_url: OWN.endpoint_url }],
   ['https://ssm.eu-west-1.amazonaws.com/', 'eu-west-1', { AWS_IGNORE_CONFIGURED_ENDPOINT_URLS: 'true' }, OWN],
 ])('the endpoint is %s in %s with %j', (url, region, env, current) => {
-  const sections = new Map([['services.own', { 'ssm.endpoint_url': 'https://section.test' }]]);
+  const lines = Object.entries(current).map((setting) => setting.join(' = '));
+  const config = ['[default]', ...lines, '[services own]', 'ssm =', '  endpoint_url = https://section.test'];
+  const { home } = machineWith({ config: config.join('\n') });
+  const profiles = new Profiles({ configFiles: [join(home, 'config')], credentialsFiles: [], env });
 
-  expect(endpointOf('ssm', region, env, { current, sections }).href).toBe(url);
+  expect(endpointOf('ssm', region, env, profiles).href).toBe(url);
 });
 
 test("a port follows from the instance, and never from the machine's way to log in", () => {
   const tagged = { instance_tags: { b: '2', a: '1' }, region: 'eu-west-1', profile: 'mine' };
-  const assume_role = { role_arn: 'arn:aws:iam::111122223333:role/plan' };
+  const assume_role = ['444455556666', '111122223333'].map((id) => ({ role_arn: `arn:aws:iam::${id}:role/plan` }));
 
   expect(awsPortKey({ instance_id: ID, region: 'eu-west-1', profile: 'mine' })).toEqual([ID]);
   expect(awsPortKey({ ...tagged, assume_role })).toEqual(['eu-west-1', '111122223333', 'a', '1', 'b', '2']);
@@ -63,6 +68,13 @@ test('a route takes only the variables of AWS, and equal tags in two profiles ar
   );
   expect(new Set(await destinations({ instance_id: ID })).size).toBe(1);
   expect(new Set(await destinations({ instance_tags: { Name: 'bastion' } })).size).toBe(2);
+});
+
+test('the folders of SSL_CERT_DIR are made absolute, since the sidecar runs in another', async () => {
+  const machine = machineWith({}, { SSL_CERT_DIR: 'certs:/etc/certs' });
+  const route = await resolveRoute({ aws_ssm: { instance_id: ID } }, 'bastion', machine, { lastLeg: 'aws-ssm' });
+
+  expect(route.paths[0][0].access.env.SSL_CERT_DIR).toBe(`${machine.cwd}/certs:/etc/certs`);
 });
 
 test("a refusal that quotes the request loses the session's token and control characters", () => {

@@ -9,7 +9,7 @@ const routeOf = (...args) => routeArgumentsOf({ ...parseArguments(check, args), 
 
 function leavesOf(attributes, prefix = '') {
   return Object.entries(attributes).flatMap(([name, { type, sensitive }]: [string, never]) =>
-    type['nesting'] === 'block'
+    ['block', 'blocks'].includes(type['nesting'])
       ? leavesOf(type['attributes'], `${prefix}${name}.`)
       : [{ setting: prefix + name, sensitive }],
   );
@@ -50,7 +50,8 @@ test('access and direct describe the machine, and are no part of the route', () 
 });
 
 describe('--from-env', () => {
-  beforeAll(() => void Object.assign(process.env, { TEST_SECRET: 'hunter2', TEST_MAP: '{"A":"1,2"}' }));
+  const ROLE = 'arn:aws:iam::111122223333:role/a';
+  beforeAll(() => void Object.assign(process.env, { TEST_SECRET: 'hunter2', TEST_ROLE: `${ROLE}2`, TEST_MAP: '{"A":"1,2"}' }));
 
   test('gives a secret to a hop, and a map to a command', () => {
     const args = ['--from-env', 'via.0.password=TEST_SECRET', '--from-env', 'command_env=TEST_MAP'];
@@ -61,7 +62,20 @@ describe('--from-env', () => {
     });
   });
 
+  test('gives settings to repeated blocks, of which options set the first', () => {
+    const args = ['--aws-ssm-instance-id', 'i-0123456789abcdef0', '--aws-ssm-assume-role-role-arn', ROLE];
+    const later = ['1.role_arn=TEST_ROLE', 'external_id=TEST_SECRET'].flatMap((text) => [
+      '--from-env',
+      `aws_ssm.assume_role.${text}`,
+    ]);
+    expect(routeOf('-', ...args, ...later).bastion.settings.aws_ssm.assume_role).toEqual([
+      { role_arn: ROLE, external_id: 'hunter2' },
+      { role_arn: `${ROLE}2` },
+    ]);
+  });
+
   test.each([
+    ['aws_ssm.assume_role.1.external_id=TEST_SECRET', 'skips a block'],
     ['password=hunter2', 'empty or not set'],
     ['hunter2', 'the name of a setting'],
     ['__proto__.password=TEST_SECRET', 'the name of a setting'],
