@@ -32,7 +32,12 @@ export class InProcessMachine {
 
   /** A sidecar whose route ends on this machine. `name` tells routes apart. */
   async startSidecar(name: string): Promise<InProcessSidecar> {
-    const route = { paths: [[{ kind: 'here', name }]], connectTimeoutMs: 500, retryLogin: false, lingerMs: 0 };
+    const route = {
+      paths: [[{ kind: 'here', name }]],
+      connectTimeoutMs: 500,
+      retryLogin: false,
+      lingerMs: 0,
+    };
     const find = (ends): Caller | undefined => this.#callerOf(this.#clients.get(ends.client.port));
     const callers = new CallerFinder({ needs: 'a test', find: (all) => Promise.resolve(all.map(find)) });
     const sidecar = new InProcessSidecar(this.folder, route, callers, await identify(process.pid));
@@ -52,7 +57,12 @@ export class InProcessMachine {
   #callerOf(client: Client | undefined): Caller | undefined {
     if (!this.namesCallers) return undefined;
     // A client that the test did not make is the sidecar, looking for itself.
-    const lineage = client === undefined ? [{ pid: process.pid, startedAt: '' }] : typeof client === 'object' ? [client] : [];
+    const lineage =
+      client === undefined
+        ? [{ pid: process.pid, startedAt: '' }]
+        : typeof client === 'object'
+          ? [client]
+          : [];
     const ancestors = lineage.map((one) => ({ ...one, program: 'terraform' }));
     return { user: 'UID 1001', isThisUserOrRoot: client !== 'another user', ancestors };
   }
@@ -74,13 +84,22 @@ export class InProcessSidecar {
       return Promise.resolve({ ...below, connect: open });
     };
     const legs = { secrets: () => [], load: () => Promise.resolve({ establish }) };
-    const surroundings = { files: this.files, process: identity, log: () => undefined, legs, callers, revivals: undefined };
+    const surroundings = {
+      files: this.files,
+      process: identity,
+      log: () => undefined,
+      legs,
+      callers,
+      revivals: undefined,
+    };
     this.#operations = new Operations(surroundings, () => undefined);
     this.#operations.adopt(route);
   }
 
   async listen(): Promise<void> {
-    const control = await listenForControl(this.files.socket, (envelope, signal) => this.#operations.answer(envelope, signal));
+    const control = await listenForControl(this.files.socket, (envelope, signal) =>
+      this.#operations.answer(envelope, signal),
+    );
     writePidFile(this.files, this.#identity);
     onCleanUp(async () => {
       control.close();
@@ -93,8 +112,18 @@ export class InProcessSidecar {
   }
 
   /** Asks for `port`, to the target on `targetPort`. */
-  open(port: number, targetPort: number, lease: Partial<Lease> & Pick<Lease, 'owner' | 'blockId'>): Promise<unknown> {
-    const defaults = { form: 'resource', state: 'configured', access: 'user', key: '0', portSource: 'configured' } as const;
+  open(
+    port: number,
+    targetPort: number,
+    lease: Partial<Lease> & Pick<Lease, 'owner' | 'blockId'>,
+  ): Promise<unknown> {
+    const defaults = {
+      form: 'resource',
+      state: 'configured',
+      access: 'user',
+      key: '0',
+      portSource: 'configured',
+    } as const;
     const request: OpenRequest = {
       lease: { ...defaults, plugin: { pid: process.pid, startedAt: 0 }, ...lease },
       spec: { kind: 'forward', target: { host: '127.0.0.1', port: targetPort } },

@@ -27,6 +27,12 @@ export function inPrivateSystem({ replace, create = [] }: PrivateSystem, command
 
 /** Wraps a command to run as another user. For anyone but root, that takes subordinate UIDs and `newuidmap`. */
 export function asAnotherUser(command: Command): Command {
-  const becomeOther: Command = [systemProgram('setpriv'), '--reuid=1', '--regid=1', '--clear-groups', ...command];
+  const becomeOther: Command = [
+    systemProgram('setpriv'),
+    '--reuid=1',
+    '--regid=1',
+    '--clear-groups',
+    ...command,
+  ];
   return IS_ROOT ? becomeOther : [systemProgram('unshare'), '--map-auto', '--map-root-user', ...becomeOther];
 }

@@ -116,11 +116,15 @@ export async function startGateway(sites: Site[]): Promise<Omit<Sshd['settings']
       else if (!(login as ssh2.PublicKeyAuthContext).signature) login.accept();
       else {
         const { hostname: host, port, username } = site.settings;
-        inner.once('ready', () => login.accept()).connect({ host, port, username, privateKey: site.sshd.key.privateKey });
+        inner
+          .once('ready', () => login.accept())
+          .connect({ host, port, username, privateKey: site.sshd.key.privateKey });
       }
     });
     client.on('tcpip', (accept, reject, { destIP, destPort }) => {
-      inner.forwardOut('', 0, destIP, destPort, (error, stream) => (error ? reject() : stream.pipe(accept()).pipe(stream)));
+      inner.forwardOut('', 0, destIP, destPort, (error, stream) =>
+        error ? reject() : stream.pipe(accept()).pipe(stream),
+      );
     });
   });
   const { port } = await startTcpTarget((socket) => server.injectSocket(socket));

@@ -49,7 +49,11 @@ export function choosePort(
   for (const port of new Set(earlier.map(({ place }) => place.port))) {
     // The run has that port already, so what other runs have asked of it since changes nothing.
     const verdict = verdictAt(port, table.filter(isOfRun));
-    if (!objection(verdict, 'secrets-may-be-renewed', 'port-passes-on', 'bastion-decides') && !isUnavailable(port)) return { port, verdict };
+    if (
+      !objection(verdict, 'secrets-may-be-renewed', 'port-passes-on', 'bastion-decides') &&
+      !isUnavailable(port)
+    )
+      return { port, verdict };
   }
 
   // A run's dependents may have kept its first choice. Nothing keeps a command's, whose clients may be anywhere.

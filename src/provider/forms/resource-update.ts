@@ -56,7 +56,9 @@ async function leavesRecordedPort(
   }
   if (!isNewTarget) return undefined;
   const leases = await leasesOfRun(await context.owner());
-  const wasKept = leases.some(({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort);
+  const wasKept = leases.some(
+    ({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort,
+  );
   return wasKept ? undefined : 'leaving';
 }
 

@@ -12,7 +12,9 @@ test.each([
   ['both run', {}, ''],
   ['the older is stopped', { Stopped: true }, ' (not running)'],
 ])('tags that match in two VPCs are an error that names them, if %s', async (_, state, note) => {
-  const aws = await startAws({ Instances: { [INSTANCE]: { Tags, ...state }, [OTHER]: { Tags, Vpc: 'vpc-2' } } });
+  const aws = await startAws({
+    Instances: { [INSTANCE]: { Tags, ...state }, [OTHER]: { Tags, Vpc: 'vpc-2' } },
+  });
 
   expect(await refusal((await dialer(aws)).dial())).toMatchObject({
     code: 'invalid-setting',

@@ -26,7 +26,9 @@ function rolesBefore(action, calls) {
     const issuer = calls.find(({ Issued }) => Issued !== '' && Issued === Key);
     if (!issuer) return [Key];
     // Go sends the members of a map in any order.
-    const params = Object.entries(issuer.Params).map(([name, value]) => `${name.replace(/\d+/, 'N')}=${value}`);
+    const params = Object.entries(issuer.Params).map(
+      ([name, value]) => `${name.replace(/\d+/, 'N')}=${value}`,
+    );
     return [...before(issuer), { host: issuer.Host, params: params.sort() }];
   };
   return before(last);
@@ -114,18 +116,24 @@ test("the guide's block applies from a saved plan, and a token in the provider b
   expect(stored + workspace.state()).not.toContain('web-token-of-ci');
 });
 
-test.each(['allowed', 'forbidden'])('%s_account_ids stops the wrong account before any session', async (list) => {
-  const aws = await startAws();
-  const workspace = await createWorkspace({}, { env: aws.env });
-  const [listed, other] = ['444455556666', '777788889999'];
-  const [right, wrong] = list === 'allowed' ? [listed, other] : [other, listed];
-  const options = ['--aws-ssm-instance-id', INSTANCE, `--aws-ssm-${list}-account-ids`, listed];
-  const checkIn = (account) => check(workspace, ...options, '--aws-ssm-assume-role-role-arn', role('a', account));
+test.each(['allowed', 'forbidden'])(
+  '%s_account_ids stops the wrong account before any session',
+  async (list) => {
+    const aws = await startAws();
+    const workspace = await createWorkspace({}, { env: aws.env });
+    const [listed, other] = ['444455556666', '777788889999'];
+    const [right, wrong] = list === 'allowed' ? [listed, other] : [other, listed];
+    const options = ['--aws-ssm-instance-id', INSTANCE, `--aws-ssm-${list}-account-ids`, listed];
+    const checkIn = (account) =>
+      check(workspace, ...options, '--aws-ssm-assume-role-role-arn', role('a', account));
 
-  expect((await checkIn(wrong)).text).toContain(`account ${wrong}, which \`${list}_account_ids\` rules out`);
-  expect((await aws.state()).Sessions).toEqual([]);
-  expect(await checkIn(right)).toMatchObject({ code: 0 });
-});
+    expect((await checkIn(wrong)).text).toContain(
+      `account ${wrong}, which \`${list}_account_ids\` rules out`,
+    );
+    expect((await aws.state()).Sessions).toEqual([]);
+    expect(await checkIn(right)).toMatchObject({ code: 0 });
+  },
+);
 
 test.each([
   ['slow', 'SSM', 1200, ['--aws-ssm-instance-id', INSTANCE]],

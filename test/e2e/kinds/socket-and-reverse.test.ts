@@ -161,18 +161,24 @@ describe('a bastion with GatewayPorts yes', () => {
     [open, service] = await Promise.all([startSshd({ config: ['GatewayPorts yes'] }), startEchoTarget()]);
   });
 
-  test.each(['data', 'resource'])('fails a %s block with no `remote_host`, and the port is closed again', async (form) => {
-    const workspace = await createWorkspace(providerBlock(open.settings) + reverse(form, service));
+  test.each(['data', 'resource'])(
+    'fails a %s block with no `remote_host`, and the port is closed again',
+    async (form) => {
+      const workspace = await createWorkspace(providerBlock(open.settings) + reverse(form, service));
 
-    const { text } = await workspace.fail(['apply', '-auto-approve']);
+      const { text } = await workspace.fail(['apply', '-auto-approve']);
 
-    expect(text).toMatch(/Error:.*GatewayPorts.*remote_host = "0.0.0.0"/);
-    await waitFor('the port to close', async () => !(await acceptsConnections(remotePort)));
-    expect(service.connections()).toBe(0);
-  });
+      expect(text).toMatch(/Error:.*GatewayPorts.*remote_host = "0.0.0.0"/);
+      await waitFor('the port to close', async () => !(await acceptsConnections(remotePort)));
+      expect(service.connections()).toBe(0);
+    },
+  );
 
   test('serves a block that asks for every address', async () => {
-    const everywhere = reverse('resource', service).replace('remote_port', 'remote_host = "0.0.0.0"\nremote_port');
+    const everywhere = reverse('resource', service).replace(
+      'remote_port',
+      'remote_host = "0.0.0.0"\nremote_port',
+    );
 
     await holdAtPrompt(await createWorkspace(providerBlock(open.settings) + everywhere));
 

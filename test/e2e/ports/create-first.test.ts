@@ -41,24 +41,29 @@ test.each(['apply', 'applySavedPlan'])('-replace passes the port on in %s', asyn
   expect(site.takeRequests()).toContain('10.0.0.6/role/create');
 });
 
-test.each(['apply', 'applySavedPlan'])('a tunnel that a failed apply has left deposed gives way in %s', async (apply) => {
-  const failing = `
+test.each(['apply', 'applySavedPlan'])(
+  'a tunnel that a failed apply has left deposed gives way in %s',
+  async (apply) => {
+    const failing = `
     resource "terraform_data" "failing" {
       input = jumphost_ssh.db[0].id
       lifecycle { create_before_destroy = true }
       provisioner "local-exec" { command = "false" }
     }`;
-  const { workspace, main } = await replacing({ more: () => failing });
-  await workspace.fail(['apply', '-auto-approve']);
-  expect(workspace.state()).toContain('"deposed"');
-  site.takeRequests();
-  await workspace.write(main('second', '10.0.0.6') + dependent('later', 'jumphost_ssh.db[0].local_address'));
+    const { workspace, main } = await replacing({ more: () => failing });
+    await workspace.fail(['apply', '-auto-approve']);
+    expect(workspace.state()).toContain('"deposed"');
+    site.takeRequests();
+    await workspace.write(
+      main('second', '10.0.0.6') + dependent('later', 'jumphost_ssh.db[0].local_address'),
+    );
 
-  await workspace[apply]();
+    await workspace[apply]();
 
-  expect(site.takeRequests()).toContain('10.0.0.6/later/create');
-  expect(workspace.state()).not.toContain('"deposed"');
-});
+    expect(site.takeRequests()).toContain('10.0.0.6/later/create');
+    expect(workspace.state()).not.toContain('"deposed"');
+  },
+);
 
 describe('in a saved plan', () => {
   test.each([

@@ -131,7 +131,8 @@ describe('two jobs on one port', () => {
     const results = await Promise.all(applies.map((apply) => apply.approve()));
 
     expectEachAtItsOwn(staging, clone);
-    for (const { text } of results) expect(text).toContain('several runs have tunnels of their own on that port');
+    for (const { text } of results)
+      expect(text).toContain('several runs have tunnels of their own on that port');
     await jobs[0].nothingLeft();
   });
 
@@ -163,17 +164,19 @@ describe('two jobs on one port', () => {
     expect(staging.takeRequests()).toEqual([]);
   });
 
-  test.each(['SIGKILL', 'SIGTERM'])('see a reset and a warning if the sidecar that listens gets %s', async (signal) => {
-    const port = await freePort();
-    const holder = await job(throughProxy() + tunnel('data', `local_port = ${port}`), at(staging));
-    await holdAtPrompt(holder);
-    const [listener] = holder.sidecarPids();
-    const waitForEnd = `
+  test.each(['SIGKILL', 'SIGTERM'])(
+    'see a reset and a warning if the sidecar that listens gets %s',
+    async (signal) => {
+      const port = await freePort();
+      const holder = await job(throughProxy() + tunnel('data', `local_port = ${port}`), at(staging));
+      await holdAtPrompt(holder);
+      const [listener] = holder.sidecarPids();
+      const waitForEnd = `
       const socket = require('node:net').connect(${port}, '127.0.0.1');
       socket.on('data', () => console.log('OPEN')).on('end', () => console.log('CLEAN END'));
       socket.on('error', ({ code }) => console.log('CUT', code)).write('GET /kept HTTP/1.1\\r\\nHost: web\\r\\n\\r\\n');`;
-    const guest = await job(
-      `${throughProxy() + tunnel('data', `local_port = ${port}`)}
+      const guest = await job(
+        `${throughProxy() + tunnel('data', `local_port = ${port}`)}
       resource "terraform_data" "client" {
         provisioner "local-exec" {
           interpreter = ${hcl([process.execPath, '--input-type=commonjs', '--eval'])}
@@ -181,19 +184,22 @@ describe('two jobs on one port', () => {
           quiet       = true
         }
       }`,
-      at(production),
-    );
-    const [keeper] = holder.keeperPids();
-    const apply = guest.spawn(['apply', '-auto-approve']);
-    await apply.until('the client was answered', () => apply.stdout.includes('(local-exec): OPEN'));
-    await apply.until('the keeper had the connection', () => childrenOf(listener).some((pid) => pid !== keeper && openDescriptors(pid) > 6));
+        at(production),
+      );
+      const [keeper] = holder.keeperPids();
+      const apply = guest.spawn(['apply', '-auto-approve']);
+      await apply.until('the client was answered', () => apply.stdout.includes('(local-exec): OPEN'));
+      await apply.until('the keeper had the connection', () =>
+        childrenOf(listener).some((pid) => pid !== keeper && openDescriptors(pid) > 6),
+      );
 
-    process.kill(listener, signal);
+      process.kill(listener, signal);
 
-    const { text } = await apply.succeeded();
-    expect(text).toContain('(local-exec): CUT ECONNRESET');
-    expect(text).toContain(`The sidecar with PID ${listener} was ended`);
-  });
+      const { text } = await apply.succeeded();
+      expect(text).toContain('(local-exec): CUT ECONNRESET');
+      expect(text).toContain(`The sidecar with PID ${listener} was ended`);
+    },
+  );
 
   test("do not inherit the port of each other's killed sidecar", async () => {
     const main = throughProxy() + tunnel('data');

@@ -2,13 +2,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { sidecarLog } from '../../support/held-tunnels.ts';
-import {
-  createWorkspace,
-  holdAtPrompt,
-  providerBlock,
-  startGate,
-  waitFor,
-} from '../../support/index.ts';
+import { createWorkspace, holdAtPrompt, providerBlock, startGate, waitFor } from '../../support/index.ts';
 import { dependent, siteAt, startSite } from '../../support/sites.ts';
 
 let site;

@@ -37,7 +37,10 @@ describe.each([
   }
 
   test('one of two equal resources gets a new port with its new url, and its old dependent goes to the old one', async () => {
-    const [before, after] = await change(main({ db: '10.0.0.5', twin: '10.0.0.5' }), main({ db: '10.0.0.6', twin: '10.0.0.5' }));
+    const [before, after] = await change(
+      main({ db: '10.0.0.5', twin: '10.0.0.5' }),
+      main({ db: '10.0.0.6', twin: '10.0.0.5' }),
+    );
 
     expect(staging.takeRequests()).toEqual(['10.0.0.5/db/destroy', '10.0.0.6/db/create']);
     expect([before.db, after.twin]).toEqual([before.twin, before.twin]);
@@ -47,13 +50,22 @@ describe.each([
   test('a new block takes the url that another leaves', async () => {
     await change(main({ db: '10.0.0.5' }), main({ db: '10.0.0.6', old: '10.0.0.5' }));
 
-    expect(staging.takeRequests()).toEqual(['10.0.0.5/db/destroy', '10.0.0.5/old/create', '10.0.0.6/db/create']);
+    expect(staging.takeRequests()).toEqual([
+      '10.0.0.5/db/destroy',
+      '10.0.0.5/old/create',
+      '10.0.0.6/db/create',
+    ]);
   });
 
   test('two resources swap their urls', async () => {
     await change(main({ a: '10.0.0.5', b: '10.0.0.6' }), main({ a: '10.0.0.6', b: '10.0.0.5' }));
 
-    expect(staging.takeRequests()).toEqual(['10.0.0.5/a/destroy', '10.0.0.5/b/create', '10.0.0.6/a/create', '10.0.0.6/b/destroy']);
+    expect(staging.takeRequests()).toEqual([
+      '10.0.0.5/a/destroy',
+      '10.0.0.5/b/create',
+      '10.0.0.6/a/create',
+      '10.0.0.6/b/destroy',
+    ]);
   });
 
   test('localhost behind another bastion is another target', async () => {
@@ -79,7 +91,10 @@ test('under `terraform test`, a target may change to a known one and then to one
         provisioner "local-exec" { command = "curl -sSf \${jumphost_ssh.db.local_url}/\${var.host}" }
       }`,
     'main.tftest.hcl': ['5', '6', '7']
-      .map((last) => `run "host_${last}" {\n variables {\n host = "10.0.0.${last}"\n late = ${last === '7'}\n }\n}\n`)
+      .map(
+        (last) =>
+          `run "host_${last}" {\n variables {\n host = "10.0.0.${last}"\n late = ${last === '7'}\n }\n}\n`,
+      )
       .join(''),
   });
 

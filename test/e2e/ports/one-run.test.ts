@@ -105,7 +105,9 @@ describe('two aliases with one hostname', () => {
     await workspace.write({ 'terraform.tfstate': crossed });
     expectEachAtItsOwn(sites, 'create');
 
-    expect((await workspace.fail(['destroy', '-auto-approve'])).text).toContain('the connection went to neither');
+    expect((await workspace.fail(['destroy', '-auto-approve'])).text).toContain(
+      'the connection went to neither',
+    );
     expectEachAtItsOwn(sites);
 
     await workspace.apply();
@@ -117,13 +119,16 @@ describe('two aliases with one hostname', () => {
   test('get no port in common within one run of `terraform test`', async () => {
     const port = await freePort();
     const sites = [staging, production];
-    const more = (site) => `local_port = ${port}\n${site === production ? 'depends_on = [terraform_data.staging]' : ''}`;
+    const more = (site) =>
+      `local_port = ${port}\n${site === production ? 'depends_on = [terraform_data.staging]' : ''}`;
     const workspace = await createWorkspace({
       'main.tf': aliases(sites, { more }),
       'main.tftest.hcl': 'run "both" {}',
     });
 
-    expect((await workspace.fail(['test'])).text).toMatch(/Error: The port is in use.*Give each its own `local_port`/);
+    expect((await workspace.fail(['test'])).text).toMatch(
+      /Error: The port is in use.*Give each its own `local_port`/,
+    );
     expectEachAtItsOwn(sites);
   });
 });

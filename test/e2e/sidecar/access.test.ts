@@ -70,12 +70,17 @@ test('run in the provider block holds in the apply of a saved plan, which may ne
 });
 
 describe('by default', () => {
-  const curl = (...args) => new Child(asAnotherUser(['curl', '-sS', '-m', '60', ...args]), { cwd: '/', env: { PATH: '/usr/bin:/bin' } }).finished;
+  const curl = (...args) =>
+    new Child(asAnotherUser(['curl', '-sS', '-m', '60', ...args]), {
+      cwd: '/',
+      env: { PATH: '/usr/bin:/bin' },
+    }).finished;
 
   test("this user's other programs are admitted, whichever kind of socket they use", async () => {
     const apply = await holdAtPrompt(await createWorkspace(main({})));
 
-    for (const host of ['127.0.0.1', '::ffff:127.0.0.1']) await request(apply.port(), '/mine', host).catch(() => '');
+    for (const host of ['127.0.0.1', '::ffff:127.0.0.1'])
+      await request(apply.port(), '/mine', host).catch(() => '');
 
     expect((await apply.approve()).text).not.toContain('Warning');
     expect(web.requests).toEqual(['/provider', '/mine', '/mine', '/script']);
@@ -89,12 +94,16 @@ describe('by default', () => {
     const socks = await curl('-x', `socks5h://127.0.0.1:${apply.port('socks')}`, `${web.url}/stranger`);
 
     expect([forward.stdout, socks.stdout]).toEqual(['', '']);
-    await apply.terraform.until('it warned', () => /UID \d+ connected to.*JUMPHOST_ACCESS=machine/s.test(apply.terraform.stdout));
+    await apply.terraform.until('it warned', () =>
+      /UID \d+ connected to.*JUMPHOST_ACCESS=machine/s.test(apply.terraform.stdout),
+    );
     expect(web.requests).toEqual(['/provider']);
   });
 
   test('which that line does', async () => {
-    const apply = await holdAtPrompt(await createWorkspace(main({}), { env: { JUMPHOST_ACCESS: 'machine' } }));
+    const apply = await holdAtPrompt(
+      await createWorkspace(main({}), { env: { JUMPHOST_ACCESS: 'machine' } }),
+    );
 
     expect((await curl(`http://127.0.0.1:${apply.port()}/colleague`)).stdout).toBe('hello');
   });
@@ -114,7 +123,9 @@ describe('by default', () => {
 
   test('what a provisioner writes just before it closes arrives, or the run says why not', async () => {
     let arrived = '';
-    const sink = await startTcpTarget((socket) => socket.on('data', (data) => (arrived += data)).on('end', () => socket.end()));
+    const sink = await startTcpTarget((socket) =>
+      socket.on('data', (data) => (arrived += data)).on('end', () => socket.end()),
+    );
     const workspace = await createWorkspace(`
       ${providerBlock(sshd.settings)}
       data "jumphost_ssh" "sink" { port = ${sink.port} }

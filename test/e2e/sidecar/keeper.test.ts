@@ -39,7 +39,10 @@ const main = ({ settings, sshd }, more = '') => `
 
 async function bindFails(): Promise<boolean> {
   const server = createServer().listen(port, '127.0.0.1');
-  const failure = await once(server, 'listening').then(() => void server.close(), ({ code }) => code);
+  const failure = await once(server, 'listening').then(
+    () => void server.close(),
+    ({ code }) => code,
+  );
   return failure === 'EADDRINUSE';
 }
 
@@ -48,7 +51,9 @@ async function pausedApply() {
   const gate = await startGate();
   const held = `resource "terraform_data" "start" {}\n${gate.block({ id: 'terraform_data.start.id' })}`;
   const workspace = await createWorkspace(`${main(staging, 'depends_on = [data.http.gate]')}\n${held}`);
-  const apply = workspace.spawn(['apply', '-auto-approve'], { wrapper: ['bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'] });
+  const apply = workspace.spawn(['apply', '-auto-approve'], {
+    wrapper: ['bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'],
+  });
   await gate.reached(apply);
   await waitFor('a keeper', () => workspace.keeperPids().length > 0);
   return { workspace, apply, gate };
@@ -107,8 +112,12 @@ test('a killed keeper is replaced, and a sidecar that is killed with its run lea
 
 test('with a full runtime folder, a job that wants the port of a killed sidecar gets none of its requests', async () => {
   const victim = await createWorkspace(main(staging), { providers: [] });
-  const rival = await createWorkspace(main(production), { providers: [], env: { JUMPHOST_RUNTIME_DIR: victim.runtime } });
-  const fill = 'mkdir "$0" && mount -t tmpfs -o size=4k,mode=700 none "$0" && head -c 4096 /dev/zero > "$0/ballast" && exec "$@"';
+  const rival = await createWorkspace(main(production), {
+    providers: [],
+    env: { JUMPHOST_RUNTIME_DIR: victim.runtime },
+  });
+  const fill =
+    'mkdir "$0" && mount -t tmpfs -o size=4k,mode=700 none "$0" && head -c 4096 /dev/zero > "$0/ballast" && exec "$@"';
   const privileges = IS_ROOT ? [] : ['--map-current-user', '--keep-caps'];
   const first = await holdAtPrompt(victim, [], {
     wrapper: [systemProgram('unshare'), ...privileges, '--mount', '/bin/sh', '-c', fill, victim.runtime],
@@ -117,8 +126,15 @@ test('with a full runtime folder, a job that wants the port of a killed sidecar 
   const sidecar = await waitFor('a keeper', () => victim.processes().find(isSidecar));
 
   await killAll([sidecar]);
-  const joined = [systemProgram('nsenter'), `--target=${first.terraform.pid}`, '--mount', `--wd=${rival.root}`];
-  const second = await holdAtPrompt(rival, [], { wrapper: IS_ROOT ? joined : [...joined, '--user', '--preserve-credentials'] });
+  const joined = [
+    systemProgram('nsenter'),
+    `--target=${first.terraform.pid}`,
+    '--mount',
+    `--wd=${rival.root}`,
+  ];
+  const second = await holdAtPrompt(rival, [], {
+    wrapper: IS_ROOT ? joined : [...joined, '--user', '--preserve-credentials'],
+  });
 
   expect((await first.approve()).text).toContain(`The sidecar with PID`);
   await second.approve();

@@ -119,7 +119,9 @@ test('the tunnel stays at the approval prompt with no plugin', async () => {
 
   await waitFor('the plugins to end', () => workspace.processes().length === 3);
 
-  expect(workspace.processes().toSorted()).toEqual([apply.terraform.pid, sidecar, ...workspace.keeperPids()].toSorted());
+  expect(workspace.processes().toSorted()).toEqual(
+    [apply.terraform.pid, sidecar, ...workspace.keeperPids()].toSorted(),
+  );
   expect(await exchange(port, 'still here')).toBe('still here');
   await apply.decline();
   await expectNothingLeft(workspace);

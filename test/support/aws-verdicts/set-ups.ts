@@ -305,7 +305,11 @@ const ODDITIES: readonly Recipe[] = [
     b.add('config', name, b.process());
   },
   (b, name) => {
-    b.add('config', name, { ...b.role(), source_profile: name, mfa_serial: 'arn:aws:iam::111122223333:mfa/me' });
+    b.add('config', name, {
+      ...b.role(),
+      source_profile: name,
+      mfa_serial: 'arn:aws:iam::111122223333:mfa/me',
+    });
     b.add('credentials', name, b.keys());
   },
   (b, name) => b.add('config', name, { ...b.keys(), mfa_serial: 'arn:aws:iam::111122223333:mfa/me' }),

@@ -65,7 +65,11 @@ const HABITS: readonly Habit[] = [
     'granted_sso_region = us-east-1',
     'note = 100% [ok]',
   ),
-  inserting('sts_regional_endpoints = legacy', 'note = ask\n        the owner', 'note = see\n        [wiki] first'),
+  inserting(
+    'sts_regional_endpoints = legacy',
+    'note = ask\n        the owner',
+    'note = see\n        [wiki] first',
+  ),
   inserting('s3 =\n      region = us-east-1\n      endpoint_url = https://s3.aws.test'),
 ];
 

@@ -94,7 +94,10 @@ test.each([
   expect(cause).not.toMatch(/PROD|OLD|more of/);
 });
 
-const chain = Array.from({ length: 5000 }, (_, at) => `[p${at}]\nrole_arn = a\nsource_profile = p${at + 1}\n`);
+const chain = Array.from(
+  { length: 5000 },
+  (_, at) => `[p${at}]\nrole_arn = a\nsource_profile = p${at + 1}\n`,
+);
 
 test.each([
   ['lines', '\n'.repeat(LIMITS.awsFileLines)],

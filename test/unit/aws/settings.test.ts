@@ -41,7 +41,9 @@ test.each([
 
 test("a port follows from the instance, and never from the machine's way to log in", () => {
   const tagged = { instance_tags: { b: '2', a: '1' }, region: 'eu-west-1', profile: 'mine' };
-  const assume_role = ['444455556666', '111122223333'].map((id) => ({ role_arn: `arn:aws:iam::${id}:role/plan` }));
+  const assume_role = ['444455556666', '111122223333'].map((id) => ({
+    role_arn: `arn:aws:iam::${id}:role/plan`,
+  }));
 
   expect(awsPortKey({ instance_id: ID, region: 'eu-west-1', profile: 'mine' })).toEqual([ID]);
   expect(awsPortKey({ ...tagged, assume_role })).toEqual(['eu-west-1', '111122223333', 'a', '1', 'b', '2']);
@@ -72,7 +74,9 @@ test('a route takes only the variables of AWS, and equal tags in two profiles ar
 
 test('the folders of SSL_CERT_DIR are made absolute, since the sidecar runs in another', async () => {
   const machine = machineWith({}, { SSL_CERT_DIR: 'certs:/etc/certs' });
-  const route = await resolveRoute({ aws_ssm: { instance_id: ID } }, 'bastion', machine, { lastLeg: 'aws-ssm' });
+  const route = await resolveRoute({ aws_ssm: { instance_id: ID } }, 'bastion', machine, {
+    lastLeg: 'aws-ssm',
+  });
 
   expect(route.paths[0][0].access.env.SSL_CERT_DIR).toBe(`${machine.cwd}/certs:/etc/certs`);
 });

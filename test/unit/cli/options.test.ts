@@ -10,7 +10,7 @@ const routeOf = (...args) => routeArgumentsOf({ ...parseArguments(check, args), 
 function leavesOf(attributes, prefix = '') {
   return Object.entries(attributes).flatMap(([name, { type, sensitive }]: [string, never]) =>
     ['block', 'blocks'].includes(type['nesting'])
-      ? leavesOf(type['attributes'], `${prefix}${name}.`)
+      ? leavesOf(type['attributes'], `${prefix}${name}.${type['nesting'] === 'blocks' ? '0.' : ''}`)
       : [{ setting: prefix + name, sensitive }],
   );
 }
@@ -51,7 +51,14 @@ test('access and direct describe the machine, and are no part of the route', () 
 
 describe('--from-env', () => {
   const ROLE = 'arn:aws:iam::111122223333:role/a';
-  beforeAll(() => void Object.assign(process.env, { TEST_SECRET: 'hunter2', TEST_ROLE: `${ROLE}2`, TEST_MAP: '{"A":"1,2"}' }));
+  beforeAll(
+    () =>
+      void Object.assign(process.env, {
+        TEST_SECRET: 'hunter2',
+        TEST_ROLE: `${ROLE}2`,
+        TEST_MAP: '{"A":"1,2"}',
+      }),
+  );
 
   test('gives a secret to a hop, and a map to a command', () => {
     const args = ['--from-env', 'via.0.password=TEST_SECRET', '--from-env', 'command_env=TEST_MAP'];

@@ -23,10 +23,33 @@ export function held(state, blockId, ...changes) {
     ...lease
   } = Object.assign({}, ...changes);
   const portSource = state === 'configured' ? 'configured' : 'recorded';
-  const defaults = { owner: RUN, form: 'resource', access: 'user', key: KEY, portSource, plugin: { pid: 11, startedAt: 0 } };
+  const defaults = {
+    owner: RUN,
+    form: 'resource',
+    access: 'user',
+    key: KEY,
+    portSource,
+    plugin: { pid: 11, startedAt: 0 },
+  };
   return {
-    ...{ lease: { ...defaults, blockId, state, ...lease }, spec: specOf(target), place, id: ++since, since, renews },
-    ...{ sidecar, isReservation, health, findsCallers, mayMove, suppliesSecrets, plannedAs, hasPluginEnded: () => true },
+    ...{
+      lease: { ...defaults, blockId, state, ...lease },
+      spec: specOf(target),
+      place,
+      id: ++since,
+      since,
+      renews,
+    },
+    ...{
+      sidecar,
+      isReservation,
+      health,
+      findsCallers,
+      mayMove,
+      suppliesSecrets,
+      plannedAs,
+      hasPluginEnded: () => true,
+    },
   };
 }
 

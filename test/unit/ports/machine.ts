@@ -72,12 +72,14 @@ export class Machine {
   /** The leases that a port on a site's bastion leads to. */
   listenersAt(site: string, port: number) {
     return this.leases.filter(
-      ({ place, way, health }) => place.bastion && place.port === port && way.site === site && health === 'running',
+      ({ place, way, health }) =>
+        place.bastion && place.port === port && way.site === site && health === 'running',
     );
   }
 
   mark(owner, blockId, event): void {
-    const isIt = ({ lease, health }) => lease.blockId === blockId && isSameOwner(lease.owner, owner) && health === 'running';
+    const isIt = ({ lease, health }) =>
+      lease.blockId === blockId && isSameOwner(lease.owner, owner) && health === 'running';
     this.#advance(isIt, event);
   }
 
@@ -97,10 +99,18 @@ export class Machine {
 
   /** As a run's next call does. */
   reopenLost(owner, hasPluginEnded): void {
-    for (const lost of this.leases.filter(({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner))) {
+    for (const lost of this.leases.filter(
+      ({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner),
+    )) {
       if (isSuperseded(lost, this.leases)) continue;
       const { lease, way, spec, place } = lost;
-      const request = { lease, way, target: spec.target.host, isReverse: Boolean(place.bastion), port: place.port };
+      const request = {
+        lease,
+        way,
+        target: spec.target.host,
+        isReverse: Boolean(place.bastion),
+        port: place.port,
+      };
       if (this.open(request, hasPluginEnded).port) this.leases = this.leases.filter((held) => held !== lost);
     }
   }
@@ -108,7 +118,8 @@ export class Machine {
   #follow(wanted, way, { port, verdict: { rulings, own, grant } }) {
     if (!grant) {
       const [{ rule, outcome }] = rulings;
-      if (outcome === 'refuse' && own?.sidecar === wanted.sidecar) this.#advance((held) => held === own, 'claim-refused');
+      if (outcome === 'refuse' && own?.sidecar === wanted.sidecar)
+        this.#advance((held) => held === own, 'claim-refused');
       return outcome === 'keep' ? { port } : { rule };
     }
     this.leases = this.leases.filter((held) => held.health === 'gone' || !grant.ends.includes(held));

@@ -1,6 +1,19 @@
 import { routingFor } from '../../../src/model/ports/routing.ts';
 import { leasesAt } from '../../../src/model/ports/table.ts';
-import { api, configured, held, leaving, OTHER_RUN, otherRoute, otherRun, planned, PORT, recorded, reserved, RUN } from './leases.ts';
+import {
+  api,
+  configured,
+  held,
+  leaving,
+  OTHER_RUN,
+  otherRoute,
+  otherRun,
+  planned,
+  PORT,
+  recorded,
+  reserved,
+  RUN,
+} from './leases.ts';
 import { placeOf } from './machine.ts';
 
 const clientOf = (...runs) => ({ isThisUserOrRoot: true, runs });

@@ -3,7 +3,22 @@ import { judge } from '../../../src/model/ports/judge.ts';
 import { LEASE_STATES, nextState } from '../../../src/model/ports/lease-state.ts';
 import { LOCAL_RULES } from '../../../src/model/ports/local-rules.ts';
 import { REMOTE_RULES } from '../../../src/model/ports/remote-rules.ts';
-import { api, chosen, configured, data, held, KEY, leaving, otherRoute, otherRun, planned, PORT, recorded, reserved, saved } from './leases.ts';
+import {
+  api,
+  chosen,
+  configured,
+  data,
+  held,
+  KEY,
+  leaving,
+  otherRoute,
+  otherRun,
+  planned,
+  PORT,
+  recorded,
+  reserved,
+  saved,
+} from './leases.ts';
 import { placeOf } from './machine.ts';
 
 const remote = { place: placeOf(PORT, 'bastion:22') };
@@ -75,8 +90,12 @@ test('every rule decides a case', () => {
   expect(rules.filter((rule) => !deciding.has(rule))).toEqual([]);
 });
 
-test("a creation ends the planned leases of its own route, and not those of an alias with another key", () => {
-  const table = [configured('theirs', planned, otherRoute), configured('plan', planned), configured('replan', planned)];
+test('a creation ends the planned leases of its own route, and not those of an alias with another key', () => {
+  const table = [
+    configured('theirs', planned, otherRoute),
+    configured('plan', planned),
+    configured('replan', planned),
+  ];
   const { grant } = judge(configured('r', { plannedAs: 'replan' }), table, []);
   expect(grant.ends.map(({ lease }) => lease.blockId)).toEqual(['plan', 'replan']);
 });
@@ -92,7 +111,11 @@ test.each([
   ['another route', [configured('a', otherRoute)], { port: PORT + 1, missed: { port: PORT } }],
   ['a state that is yet to be planned', [recorded('a', api)], { port: PORT + 1, missed: { port: PORT } }],
   ["the run's earlier choice", [configured('a', chosen, { place: placeOf(PORT + 7) })], { port: PORT + 7 }],
-  ["another alias's choice", [configured('a', chosen, { place: placeOf(PORT + 7) }, otherRoute)], { port: PORT }],
+  [
+    "another alias's choice",
+    [configured('a', chosen, { place: placeOf(PORT + 7) }, otherRoute)],
+    { port: PORT },
+  ],
 ])('the choice of a port, given %s', (_, table, expected) => {
   expect(choosePort(configured('p', chosen), KEY, table, () => false)).toMatchObject(expected);
 });

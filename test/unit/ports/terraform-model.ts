@@ -68,7 +68,8 @@ export class Model {
     const steps = this.#inAnyOrder(jobs);
     while (!steps.next().done) {
       if (this.#below(150) === 0) this.#kill();
-      if (this.#below(10) === 0 && this.#runs.length > 0) this.#machine.reopenLost(this.#pick(this.#runs).owner, this.#hasEnded);
+      if (this.#below(10) === 0 && this.#runs.length > 0)
+        this.#machine.reopenLost(this.#pick(this.#runs).owner, this.#hasEnded);
       this.counts.steps++;
       this.counts.served += checkEveryClient(this.#machine, this.#runs);
     }
@@ -100,7 +101,12 @@ export class Model {
   #edit(block) {
     const other = this.#newBlock();
     if (!block) return this.#below(2) ? other : undefined;
-    const edits = [{ target: other.target }, { way: other.way }, { port: other.port }, { name: ++this.#serial }];
+    const edits = [
+      { target: other.target },
+      { way: other.way },
+      { port: other.port },
+      { name: ++this.#serial },
+    ];
     const edit = this.#pick([undefined, ...edits, { ...edits[0], ...edits[3] }, {}, {}, {}, {}, {}, {}]);
     return edit && { ...block, ...edit };
   }
@@ -114,13 +120,22 @@ export class Model {
     for (let round = 0; round < 4; round++) {
       run ??= this.#startRun(job);
       const plan = [];
-      yield* this.#phase(run, 'plan', blocks.map((block, slot) => this.#plan(run, slot, block, state[slot], plan)));
+      yield* this.#phase(
+        run,
+        'plan',
+        blocks.map((block, slot) => this.#plan(run, slot, block, state[slot], plan)),
+      );
       if (!run.failed && !isTest && this.#below(3) === 0) {
         this.#endRun(run);
         run = this.#startRun(job, plan);
         yield* this.#inPlugin(run, this.#resume(run, plan));
       }
-      if (!run.failed) yield* this.#phase(run, 'apply', plan.map((change) => this.#apply(run, change, state)));
+      if (!run.failed)
+        yield* this.#phase(
+          run,
+          'apply',
+          plan.map((change) => this.#apply(run, change, state)),
+        );
       if (!run.failed) {
         this.counts.applied++;
         if (!run.isReused) checkEnd(this.#machine, run);
@@ -152,7 +167,8 @@ export class Model {
   *#phase(run, phase, nodes) {
     run.phase = phase;
     yield* this.#inAnyOrder(nodes.map((node) => this.#inPlugin(run, node)));
-    for (const { blockId } of run.given.filter(({ form }) => form === 'ephemeral')) this.#machine.release(run.owner, blockId);
+    for (const { blockId } of run.given.filter(({ form }) => form === 'ephemeral'))
+      this.#machine.release(run.owner, blockId);
     // In the apply, the dependents of a new port wait for its resource.
     run.given = run.given.filter(({ form }) => form !== 'ephemeral' && form !== 'planned');
   }
@@ -166,7 +182,17 @@ export class Model {
 
   /** One call that opens a tunnel. Its dependents hold the address from then on, unless it `isProvisional`. */
   #open(run, slot, block, how) {
-    const { blockId, form = block.form, state = 'configured', port, isReserved = false, mayFail, isProvisional, portSource, ...terms } = how;
+    const {
+      blockId,
+      form = block.form,
+      state = 'configured',
+      port,
+      isReserved = false,
+      mayFail,
+      isProvisional,
+      portSource,
+      ...terms
+    } = how;
     const { target, isReverse } = block;
     // Without a login there is no way to reserve a port on the bastion.
     if (isReverse && isReserved) return port;
@@ -187,7 +213,9 @@ export class Model {
     const { port: got, rule } = this.#machine.open(request, this.#hasEnded);
     const meant = `${way.site}/${target}`;
     const by = `${isReverse ? 'in reverse ' : ''}by ${isReserved ? 'no route' : way.name}`;
-    this.story.push(`run ${run.owner.pid}: ${state} ${form} ${blockId} of slot ${slot} ${by} to ${meant} on ${port ?? 'any port'}: ${got ?? rule}`);
+    this.story.push(
+      `run ${run.owner.pid}: ${state} ${form} ${blockId} of slot ${slot} ${by} to ${meant} on ${port ?? 'any port'}: ${got ?? rule}`,
+    );
     const asked = { slot, port: got ?? port, target, way, isReserved, isReverse };
     run.refusedBy = rule;
     if (got === undefined) {
@@ -206,7 +234,8 @@ export class Model {
     const allowed = earlier?.meant.add(meant) ?? new Set([meant]);
     // A port on the bastion that the block has left is no longer the run's to keep.
     if (earlier && earlier.site !== site) run.given = run.given.filter((one) => !isOnPort(one));
-    if (earlier?.blockId !== blockId || earlier.site !== site) run.given.push({ slot, blockId, form, port: got, site, meant: allowed });
+    if (earlier?.blockId !== blockId || earlier.site !== site)
+      run.given.push({ slot, blockId, form, port: got, site, meant: allowed });
     return got;
   }
 
@@ -225,7 +254,8 @@ export class Model {
     if (old) {
       if (!old.isReverse) this.#openOld(run, change, 'recorded', { mayFail: true });
       yield;
-      change.moves = !isSameType || (block.port === undefined ? block.name !== old.name : block.port !== old.at);
+      change.moves =
+        !isSameType || (block.port === undefined ? block.name !== old.name : block.port !== old.at);
       if (change.moves) this.#openOld(run, change, 'leaving');
       else if (old.isReverse) this.#openOld(run, change, 'recorded', { mayFail: true, isProvisional: true });
       else if (!change.isUpdate) this.#openOld(run, change, 'kept');
@@ -238,13 +268,15 @@ export class Model {
     change.isUnknown = this.#below(6) === 0;
     change.succeeds = isSameType && !change.isUpdate && block.port === old.at;
     if (change.succeeds) this.#letSucceed(run, old);
-    if (change.succeeds && old.isReverse && !change.isUnknown) this.#machine.mark(run.owner, old.id, 'successor-ready');
+    if (change.succeeds && old.isReverse && !change.isUnknown)
+      this.#machine.mark(run.owner, old.id, 'successor-ready');
     if (!change.isUnknown) change.at = this.#planResource(run, change);
     else if (change.isUpdate && !change.moves) {
       change.at = this.#openOld(run, change, 'kept');
       this.#machine.mark(run.owner, old.id, 'settings-unknown');
     }
-    if (change.succeeds && !run.failed) this.#machine.mark(run.owner, old.id, change.isUnknown ? 'successor-unknown' : 'successor-ready');
+    if (change.succeeds && !run.failed)
+      this.#machine.mark(run.owner, old.id, change.isUnknown ? 'successor-unknown' : 'successor-ready');
   }
 
   #letSucceed(run, old) {
@@ -256,22 +288,40 @@ export class Model {
     const shown = run.savedPlan ? change.at : undefined;
     if (!isUpdate) {
       change.plannedAs = `planned-${++this.#serial}`;
-      return this.#open(run, slot, block, { blockId: change.plannedAs, form: 'planned', port: block.port ?? shown });
+      return this.#open(run, slot, block, {
+        blockId: change.plannedAs,
+        form: 'planned',
+        port: block.port ?? shown,
+      });
     }
     if (block.port !== undefined) return this.#open(run, slot, block, { blockId: old.id, port: block.port });
 
-    const isKept = ({ lease, place }) => lease.owner === run.owner && lease.blockId === old.id && lease.state === 'kept' && place.port === old.at;
+    const isKept = ({ lease, place }) =>
+      lease.owner === run.owner &&
+      lease.blockId === old.id &&
+      lease.state === 'kept' &&
+      place.port === old.at;
     const isNewTarget = block.target !== old.target;
     const leaves = run.savedPlan ? shown !== old.at : isNewTarget && !this.#machine.leases.some(isKept);
     if (!leaves) {
       const mayMove = !run.savedPlan;
-      const port = this.#open(run, slot, block, { blockId: old.id, port: old.at, portSource: 'recorded', mayMove, mayFail: true });
+      const port = this.#open(run, slot, block, {
+        blockId: old.id,
+        port: old.at,
+        portSource: 'recorded',
+        mayMove,
+        mayFail: true,
+      });
       if (port !== undefined) return port;
-      const mustMove = run.refusedBy === 'recorded-for-two-tunnels' || (run.refusedBy === 'two-blocks' && block.way !== old.way);
+      const mustMove =
+        run.refusedBy === 'recorded-for-two-tunnels' ||
+        (run.refusedBy === 'two-blocks' && block.way !== old.way);
       run.failed ||= !(mayMove && mustMove);
     }
     if (!run.failed) this.#openOld(run, change, leaves && isNewTarget ? 'leaving' : 'displaced');
-    return run.failed ? undefined : this.#open(run, slot, block, { blockId: old.id, form: 'planned', port: shown, avoid: [old.at] });
+    return run.failed
+      ? undefined
+      : this.#open(run, slot, block, { blockId: old.id, form: 'planned', port: shown, avoid: [old.at] });
   }
 
   /** The ports are reserved first, and get their routes when the provider blocks arrive. */
@@ -279,13 +329,31 @@ export class Model {
     for (const isReserved of [true, false]) {
       for (const change of plan) {
         const { slot, block, old, at, isUpdate, isUnknown } = change;
-        if (block?.form === 'data') this.#open(run, slot, block, { blockId: `data-${keyOf(block)}`, state: 'saved', port: at, isReserved });
+        if (block?.form === 'data')
+          this.#open(run, slot, block, {
+            blockId: `data-${keyOf(block)}`,
+            state: 'saved',
+            port: at,
+            isReserved,
+          });
         if (isUpdate && at === old.at) {
           const isConfirmed = !isUnknown && block.target === old.target;
-          this.#open(run, slot, isConfirmed ? block : old, { blockId: old.id, state: isConfirmed ? 'saved' : 'recorded', port: at, isReserved });
+          this.#open(run, slot, isConfirmed ? block : old, {
+            blockId: old.id,
+            state: isConfirmed ? 'saved' : 'recorded',
+            port: at,
+            isReserved,
+          });
         } else if (isReserved && isResource(block) && !isUnknown && (!isUpdate || block.port === undefined)) {
           const blockId = isUpdate ? old.id : change.plannedAs;
-          this.#open(run, slot, block, { blockId, form: 'planned', state: 'recorded', portSource: 'configured', port: at, isReserved });
+          this.#open(run, slot, block, {
+            blockId,
+            form: 'planned',
+            state: 'recorded',
+            portSource: 'configured',
+            port: at,
+            isReserved,
+          });
         }
         yield;
       }
@@ -296,7 +364,8 @@ export class Model {
     const { slot, block, old, at, isUpdate, succeeds } = change;
     if (old) {
       const successor = successorAmong(run.savedPlan?.map(savedChangeOf) ?? [], old.id);
-      if (!old.isReverse) this.#openOld(run, change, successor?.planned ? 'replaced' : 'recorded', { mayFail: true });
+      if (!old.isReverse)
+        this.#openOld(run, change, successor?.planned ? 'replaced' : 'recorded', { mayFail: true });
       if (succeeds) this.#letSucceed(run, old);
       yield;
       if (!isUpdate) {
@@ -321,7 +390,8 @@ export class Model {
     const id = isUpdate ? old.id : `resource-${++this.#serial}`;
     const portSource = isUpdate && block.port === undefined && port === old.at ? 'recorded' : 'configured';
     const plannedAs = isUpdate ? undefined : change.plannedAs;
-    if (this.#open(run, slot, block, { blockId: id, port, portSource, plannedAs }) !== undefined) state[slot] = { ...block, id, at: port };
+    if (this.#open(run, slot, block, { blockId: id, port, portSource, plannedAs }) !== undefined)
+      state[slot] = { ...block, id, at: port };
   }
 
   #kill() {

@@ -7,7 +7,13 @@ import { acceptsConnections, freePort, killAll, startTcpTarget, waitFor } from '
 
 let machine, sidecar, owner, port, staging, production;
 
-const startNamed = (name) => startTcpTarget((socket) => socket.resume().on('end', () => socket.end()).write(name));
+const startNamed = (name) =>
+  startTcpTarget((socket) =>
+    socket
+      .resume()
+      .on('end', () => socket.end())
+      .write(name),
+  );
 /** The name of the target that answers, or the error. */
 const reached = (client) =>
   machine
@@ -16,7 +22,10 @@ const reached = (client) =>
     .catch(() => 'reset');
 
 async function warningsOf(run, from = sidecar) {
-  await waitFor('a warning', async () => (await from.ask('warnings', { owner: run }), from.warnings.length > 0));
+  await waitFor(
+    'a warning',
+    async () => (await from.ask('warnings', { owner: run }), from.warnings.length > 0),
+  );
   return from.warnings.map(({ cause, remedy }) => `${cause} ${remedy}`).join('\n');
 }
 
@@ -65,7 +74,9 @@ test("a deleted block's port goes to a successor that was announced, and to no o
   await sidecar.open(port, staging.port, { owner, blockId: 'a' });
   await sidecar.ask('mark', { owner, blockId: 'a', event: 'deleted' });
 
-  expect(await sidecar.open(port, production.port, { owner, blockId: 'b' })).toMatchObject({ rule: 'old-dependents-still-need-it' });
+  expect(await sidecar.open(port, production.port, { owner, blockId: 'b' })).toMatchObject({
+    rule: 'old-dependents-still-need-it',
+  });
   expect(await reached(owner)).toBe('staging');
 
   await sidecar.ask('mark', { owner, blockId: 'a', event: 'successor-ready' });
@@ -92,7 +103,11 @@ describe('two runs on one port', () => {
   });
 
   test('each go through their own sidecar, also once the one that listens has no run', async () => {
-    expect([await reached(owner), await reached(other), await reached('terminal')]).toEqual(['staging', 'production', 'reset']);
+    expect([await reached(owner), await reached(other), await reached('terminal')]).toEqual([
+      'staging',
+      'production',
+      'reset',
+    ]);
     expect([sidecar.streams.length, second.streams.length]).toEqual([1, 1]);
 
     await killAll([owner.pid]);
@@ -103,7 +118,8 @@ describe('two runs on one port', () => {
 
   test('and a connection is handed over only with the token of the ledger', async () => {
     const [{ head, leases }] = await readLedgers(machine.folder, sidecar.files.name);
-    const handOver = async (token) => text((await connectForHandoff({ ...head.handoff, token }, leases[0].id)).end());
+    const handOver = async (token) =>
+      text((await connectForHandoff({ ...head.handoff, token }, leases[0].id)).end());
 
     await expect(handOver('00'.repeat(16))).rejects.toThrow();
 

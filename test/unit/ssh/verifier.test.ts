@@ -20,7 +20,8 @@ async function judge(blob: Buffer, knownHosts: string, ownFile = '', settings = 
     '.ssh/known_hosts': knownHosts,
     '.local/state/terraform-provider-jumphost/known_hosts': ownFile,
   });
-  const hop = (await resolveRoute({ hostname: 'bastion', port: 2222, ...settings }, 'bastion', machine)).paths[0][0];
+  const hop = (await resolveRoute({ hostname: 'bastion', port: 2222, ...settings }, 'bastion', machine))
+    .paths[0][0];
   const trust = new HostTrust(hop, { shared: (_, make) => make() });
   const verifier = await Attempt.run(new AbortController().signal, { limitMs: 60_000 }, (attempt) =>
     trust.verifier(chooseAlgorithms({}), attempt),
@@ -46,11 +47,15 @@ test('certificates that no honest sshd would present are refused', async () => {
 
 test('a certificate counts only for the names that it lists', async () => {
   const { certificate } = await certify(host, other, '-h', '-n', 'elsewhere');
-  expect(await judge(blobOf(certificate), `@cert-authority * ${other.publicKey}`)).toMatch(/^host-certificate.*elsewhere/);
+  expect(await judge(blobOf(certificate), `@cert-authority * ${other.publicKey}`)).toMatch(
+    /^host-certificate.*elsewhere/,
+  );
 });
 
 test('`strict` refuses a host that no file knows', async () => {
-  expect(await judge(blobOf(host.publicKey), '', '', { host_key_policy: 'strict' })).toMatch(/^host-key-unknown/);
+  expect(await judge(blobOf(host.publicKey), '', '', { host_key_policy: 'strict' })).toMatch(
+    /^host-key-unknown/,
+  );
 });
 
 test("an authority's key is not a host key, nor a host key an authority", async () => {

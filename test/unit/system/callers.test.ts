@@ -16,7 +16,10 @@ beforeEach(async () => {
 
 /** The server's end of a connection from a child process. */
 async function fromChild(wrap = (command) => command) {
-  const child = new Child(wrap(['/bin/bash', '--norc', '-c', `exec 3<>/dev/tcp/127.0.0.1/${port}; read -r line`]), { cwd: '/' });
+  const child = new Child(
+    wrap(['/bin/bash', '--norc', '-c', `exec 3<>/dev/tcp/127.0.0.1/${port}; read -r line`]),
+    { cwd: '/' },
+  );
   return { socket: (await once(server, 'connection'))[0], child };
 }
 
@@ -33,7 +36,9 @@ describe.each([
 
     const callers = await Promise.all(clients.map(({ socket }) => finder.find(socket)));
 
-    expect(callers.map(({ ancestors }) => ancestors.slice(0, 2).map(({ pid }) => pid))).toEqual(clients.map(({ child }) => [child.pid, process.pid]));
+    expect(callers.map(({ ancestors }) => ancestors.slice(0, 2).map(({ pid }) => pid))).toEqual(
+      clients.map(({ child }) => [child.pid, process.pid]),
+    );
     expect(callers[0]).toMatchObject({ isThisUserOrRoot: true, user: `UID ${process.getuid()}` });
     expect(callers[0].ancestors[0].program).toMatch(/bash$/);
   });
@@ -66,9 +71,14 @@ test("Windows' netstat is read in any language, and a closed socket has no owner
     '  TCP    127.0.0.1:50002        127.0.0.1:20000        WARTEND          0',
     '  TCP    [::1]:50003            [::1]:20000            SCHLIESSEN WARTEN 77',
   ].join('\r\n');
-  const pidOf = (host, from) => pidInNetstat(listing, { client: { host, port: from }, server: { host, port: 20_000 } });
+  const pidOf = (host, from) =>
+    pidInNetstat(listing, { client: { host, port: from }, server: { host, port: 20_000 } });
 
-  expect([pidOf('127.0.0.1', 50_001), pidOf('127.0.0.1', 50_002), pidOf('::1', 50_003)]).toEqual([4242, undefined, 77]);
+  expect([pidOf('127.0.0.1', 50_001), pidOf('127.0.0.1', 50_002), pidOf('::1', 50_003)]).toEqual([
+    4242,
+    undefined,
+    77,
+  ]);
 });
 
 test.each([
