@@ -15,7 +15,7 @@ import {
   type Search,
 } from './credential-services.ts';
 import { noCredentials } from './problems.ts';
-import { isKeys, type Source, sourcesOf } from './profile-sources.ts';
+import { loginOf, type Source } from './profile-sources.ts';
 import type { Section } from './profiles.ts';
 import type { Role } from './roles.ts';
 import type { AwsAccess } from './spec.ts';
@@ -61,19 +61,15 @@ async function fromProfile(
   children: readonly Section[],
 ): Promise<Credentials> {
   const child = children.at(-1);
-  // A profile that is its own source gives its credentials, and its role is assumed only once.
-  const isAgain = children.some(({ name }) => name === profile.name);
-  const sources = sourcesOf(profile, search.access.configFiles).filter(
-    (source) => !(isAgain && source === 'source_profile'),
-  );
-  const source = (child && sources.find(isKeys)) ?? sources[0];
+  const { source, takesRole } = loginOf(profile, children, search.access.configFiles);
   if (child && (!source || children.length > LIMITS.awsRoles)) {
+    const isAgain = children.some(({ name }) => name === profile.name);
     const without = isAgain ? 'leads round in a circle' : 'names a profile that has no credentials';
     const fault = source ? `is over the limit of ${LIMITS.awsRoles} roles in a row` : without;
     throw noCredentials(`The ${child.describe('source_profile')} ${fault}.`, 'Correct it.');
   }
 
-  const role = isAgain || source === 'web_identity_token_file' ? undefined : roleIn(profile);
+  const role = takesRole ? roleIn(profile) : undefined;
   if (role && profile.get('mfa_serial')) {
     throw noCredentials(
       `The ${profile.describe('mfa_serial')} needs an MFA code, and there is no terminal to ask on.`,

@@ -26,28 +26,63 @@ const CLI_ORDER: readonly Source[] = [
   'keys in a config file',
 ];
 
+/** Any one of its settings gives a profile that source. */
+const SETTINGS: Readonly<Record<Source, readonly SettingName[]>> = {
+  source_profile: ['source_profile'],
+  keys: ['aws_access_key_id', 'aws_secret_access_key'],
+  'keys in a config file': ['aws_access_key_id', 'aws_secret_access_key'],
+  credential_source: ['credential_source'],
+  web_identity_token_file: ['web_identity_token_file'],
+  sso: ['sso_account_id', 'sso_role_name'],
+  login_session: ['login_session'],
+  credential_process: ['credential_process'],
+};
+
 const FOR_A_ROLE = ['source_profile', 'credential_source', 'web_identity_token_file'] as const;
 
-export function isKeys(source: Source): boolean {
+export interface Login {
+  readonly source: Source | undefined;
+  /** Whether the profile's role, if it has one, is assumed with what the source gives. */
+  readonly takesRole: boolean;
+}
+
+/** As in hashicorp/aws, or as in the AWS CLI if hashicorp/aws cannot follow. `children` led here by `source_profile`. */
+export function loginOf(
+  profile: Section,
+  children: readonly Section[],
+  configFiles: readonly string[],
+): Login {
+  const isAsCli = [profile, ...children].some((one) => isBeyondHashicorp(one, configFiles));
+  const sources = sourcesIn(profile, isAsCli ? CLI_ORDER : HASHICORP_ORDER, configFiles);
+  const keys = children.length > 0 ? sources.find(isKeys) : undefined;
+  // A profile that is its own source has its role assumed only once.
+  const isAgain = children.some(({ name }) => name === profile.name);
+  if (keys && isAsCli) return { source: sources.find((one) => !needsRole(one)), takesRole: false };
+  const source = keys ?? sources.find((one) => !(isAgain && one === 'source_profile'));
+  return { source, takesRole: !isAgain && source !== 'web_identity_token_file' };
+}
+
+function isKeys(source: Source): boolean {
   return source === 'keys' || source === 'keys in a config file';
 }
 
-/** The best first: as in hashicorp/aws, or as in the AWS CLI for a profile that hashicorp/aws refuses. */
-export function sourcesOf(profile: Section, configFiles: readonly string[]): Source[] {
-  const has = (name: SettingName): boolean => profile.get(name) !== undefined;
-  const hasKeys = has('aws_access_key_id') || has('aws_secret_access_key');
+function needsRole(source: Source): boolean {
+  return source === 'source_profile' || source === 'credential_source';
+}
+
+function sourcesIn(profile: Section, order: readonly Source[], configFiles: readonly string[]): Source[] {
   const isInConfig = configFiles.includes(profile.fileOf('aws_access_key_id') ?? '');
-  const present: Record<Source, boolean> = {
-    source_profile: has('source_profile') && has('role_arn'),
-    credential_source: has('credential_source') && has('role_arn'),
-    web_identity_token_file: has('web_identity_token_file'),
-    keys: hasKeys && !isInConfig,
-    'keys in a config file': hasKeys && isInConfig,
-    sso: has('sso_account_id') || has('sso_role_name'),
-    login_session: has('login_session'),
-    credential_process: has('credential_process'),
-  };
+  return order
+    .filter((source) => SETTINGS[source].some((name) => profile.get(name)))
+    .filter((source) => source !== (isInConfig ? 'keys' : 'keys in a config file'))
+    .filter((source) => !needsRole(source) || profile.get('role_arn'));
+}
+
+/** hashicorp/aws refuses the profile, or does not see the lines that would decide. */
+function isBeyondHashicorp(profile: Section, configFiles: readonly string[]): boolean {
+  const has = (name: SettingName): boolean => profile.get(name) !== undefined;
   const forRole = FOR_A_ROLE.filter(has).length;
-  const isRefused = forRole + Number(has('credential_process')) > 1 || (forRole > 0 && !has('role_arn'));
-  return (isRefused ? CLI_ORDER : HASHICORP_ORDER).filter((source) => present[source]);
+  if (forRole + Number(has('credential_process')) > 1 || (forRole > 0 && !has('role_arn'))) return true;
+  const [best] = sourcesIn(profile, HASHICORP_ORDER, configFiles);
+  return ['role_arn' as const, ...(best ? SETTINGS[best] : [])].some((name) => profile.isOnlyForCli(name));
 }

@@ -34,6 +34,10 @@ export class Section {
     return this.#settings.get(name)?.file;
   }
 
+  isOnlyForCli(name: SettingName): boolean {
+    return this.#settings.get(name)?.isOnlyForCli ?? false;
+  }
+
   /** Such as `role_arn in line 3 of /home/me/.aws/config`, for messages. */
   describe(name: SettingName): string {
     const setting = this.#settings.get(name);
@@ -110,7 +114,8 @@ function readConfigFile(file: string): SharedFile {
     const [, kind, name] = /^(profile|sso-session|services)\S*\s+(.*)/.exec(header) ?? [];
     if (kind === undefined || name === undefined) continue;
     const unquoted = name.slice(0, 1024).replace(/'([^']*)'|"([^"]*)"|\\(.)/g, '$1$2$3');
-    sections.set(`${kind} ${unquoted}`, settings);
+    const forCli = [...settings].map(([key, setting]) => [key, { ...setting, isOnlyForCli: true }] as const);
+    sections.set(`${kind} ${unquoted}`, new Map(forCli));
     literal.push([`${kind} ${name}`, settings]);
   }
   for (const [name, settings] of literal) sections.set(name, settings);

@@ -1,4 +1,8 @@
 // The sources of credentials that AWS's own packages fetch. Static keys load none of this.
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import {
   fromHttp,
   fromInstanceMetadata,
@@ -7,8 +11,13 @@ import {
   fromTemporaryCredentials,
   fromWebToken,
 } from '@aws-sdk/credential-providers';
-import { externalDataInterceptor, NODE_REGION_CONFIG_OPTIONS } from '@smithy/core/config';
+import {
+  externalDataInterceptor,
+  getSSOTokenFilepath,
+  NODE_REGION_CONFIG_OPTIONS,
+} from '@smithy/core/config';
 import type { AwsCredentialIdentity, HttpRequest, HttpResponse } from '@smithy/types';
+import { LIMITS } from '../../model/limits.ts';
 import type { HttpAnswer } from '../../net/http.ts';
 import type { AwsClock } from './clock.ts';
 import { configuredEndpoint, isOn } from './endpoints.ts';
@@ -67,7 +76,14 @@ function lendSettings({ env }: AwsAccess, profiles: Profiles, lines: readonly st
     AWS_CONFIG_FILE: LENT_FILE,
     AWS_SHARED_CREDENTIALS_FILE: LENT_FILE,
     AWS_PROFILE: 'default',
+    AWS_IGNORE_CONFIGURED_ENDPOINT_URLS: String(isOn('ignore_configured_endpoint_urls', env, profiles)),
   });
+}
+
+/** The SDK would read and parse a cached login of any size. */
+function refuseIfLarge(file: string): void {
+  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > LIMITS.keyFileBytes)
+    throw new Error(`${file} is over the limit of ${LIMITS.keyFileBytes / 2 ** 20} MiB`);
 }
 
 export async function regionOfThisInstance(
@@ -137,11 +153,14 @@ export class Sdk {
       `sso_region = ${ssoRegion}`,
     ];
     this.#lend([`sso_session = ${ssoSession}`, ...session]);
+    refuseIfLarge(getSSOTokenFilepath(ssoSession || ssoStartUrl));
     return fromSSO({ ...login, clientConfig: this.#configFor('sso', 'sso_oidc') })();
   }
 
   consoleLogin(session: string): Promise<AwsCredentialIdentity> {
-    const { region } = this.#surroundings;
+    const { access, region } = this.#surroundings;
+    const folder = access.env.AWS_LOGIN_CACHE_DIRECTORY ?? join(homedir(), '.aws', 'login', 'cache');
+    refuseIfLarge(join(folder, `${createHash('sha256').update(session).digest('hex')}.json`));
     this.#lend([`login_session = ${session}`, `region = ${region}`]);
     return fromLoginCredentials({ clientConfig: { ...this.#configFor('signin'), region } })();
   }

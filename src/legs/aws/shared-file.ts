@@ -45,6 +45,8 @@ export interface Setting {
   readonly file: string;
   readonly line: number;
   readonly indent: number;
+  /** Its header is in a form that hashicorp/aws does not read. */
+  readonly isOnlyForCli: boolean;
   /** The value as typed, and the lines in which it goes on. */
   readonly lines: string[];
 }
@@ -65,6 +67,7 @@ export function readSharedFile(file: string): Map<string, Settings> {
   const sections = new Map<string, Settings>();
   let section: Settings | undefined;
   let last: Setting | undefined;
+  let isOnlyForCli = false;
   for (const [index, line] of linesOf(file).entries()) {
     const text = line.trim();
     if (/^([#;]|$)/.test(text)) continue;
@@ -85,10 +88,18 @@ export function readSharedFile(file: string): Map<string, Settings> {
       section = sections.get(header.trim()) ?? new Map<string, Setting>();
       sections.set(header.trim(), section);
       last = undefined;
+      isOnlyForCli = after.trim() !== '' || /[#;]/.test(header);
     } else if (above && continues(above, text, name)) {
       above.lines.push(text);
     } else if (name !== undefined) {
-      const setting = { name, file, line: index + 1, indent, lines: [text.slice(start.length)] };
+      const setting = {
+        name,
+        file,
+        line: index + 1,
+        indent,
+        isOnlyForCli,
+        lines: [text.slice(start.length)],
+      };
       if (above && isEmpty(above)) {
         if (name === 'endpoint_url') section?.set(`${above.name}.${name}`, setting);
       } else {

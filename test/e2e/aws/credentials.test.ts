@@ -52,7 +52,7 @@ mfa_serial = arn:aws:iam::111122223333:mfa/dev
 [profile circle]
 role_arn = ${role('circle')}
 source_profile = circle
-${['sso', 'stale', 'expired', 'revoked'].map(ssoProfile).join('')}`.replace('"$HOME', 'sh "$HOME'),
+${['sso', 'stale', 'expired', 'revoked', 'huge'].map(ssoProfile).join('')}`.replace('"$HOME', 'sh "$HOME'),
   'get keys': `echo '{"Version": 1, "AccessKeyId": "AKIA-'$WHO'", "SecretAccessKey": "${secretOf("AKIA-'$WHO'")}"}'`,
   token: 'web-token',
   more: `[static]\n${keys('AKIA-more')}`,
@@ -63,6 +63,7 @@ ${['sso', 'stale', 'expired', 'revoked'].map(ssoProfile).join('')}`.replace('"$H
     clientId: 'c',
     clientSecret: 's',
   }),
+  ...ssoToken('huge', '2100-01-01T00:00:00Z', { more: '['.repeat(2 ** 20) }),
   ...ssoToken('expired', '2020-01-01T00:00:00Z'),
   ...ssoToken('revoked', '2100-01-01T00:00:00Z', { accessToken: 'revoked' }),
 };
@@ -150,6 +151,7 @@ test("the region is the environment's, then the profile's, then the instance's",
 test.each([
   ['Run: aws sso login --profile expired', { profile: 'expired' }, {}],
   ['Run: aws sso login --profile revoked', { profile: 'revoked' }, {}],
+  ['.json is over the limit of 1 MiB', { profile: 'huge' }, {}],
   ['AWS_PROFILE names the profile "prod", which is not in', {}, { AWS_PROFILE: 'prod', ...ENV_KEYS }],
   ['instance metadata is turned off', { profile: 'bare' }, {}],
   ['needs an MFA code', { profile: 'mfa' }, {}],

@@ -1,5 +1,6 @@
 import { INSTANCE, startAws } from '../../support/aws.ts';
-import { dialerFor, echoThrough } from '../../support/dialling.ts';
+import { connectThrough, dialerFor } from '../../support/dialling.ts';
+import { startEchoTarget } from '../../support/index.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
 
 const OTHER = 'i-1123456789abcdef0';
@@ -26,10 +27,12 @@ test.each([
 test('a route fails over within its VPC, and not to another once its instances are gone', async () => {
   const aws = await startAws({ Instances: { [INSTANCE]: { Tags }, [OTHER]: { Tags } } });
   const { dial } = await dialer(aws);
-  await echoThrough(await dial());
+  const { port } = await startEchoTarget();
+  const connect = async () => (await connectThrough(await dial(), { host: 'localhost', port })).destroy();
+  await connect();
 
   await aws.set({ Instances: { [OTHER]: { Tags } } });
-  await echoThrough(await dial());
+  await connect();
   await aws.set({ Instances: { [OTHER]: { Tags, Vpc: 'vpc-2' } } });
 
   expect((await refusal(dial())).cause).toContain(`${INSTANCE} in vpc-1 (found earlier), ${OTHER} in vpc-2`);

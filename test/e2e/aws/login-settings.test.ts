@@ -76,18 +76,16 @@ test.each([
   ['a web identity, which wins over keys in the environment', WEB_IDENTITY, ''],
 ])('%s: STS is asked what hashicorp/aws asks', async (_, login, firstKey) => {
   const aws = await startAws();
-  const workspace = await createWorkspace(
-    `provider "aws" {\n${login}\n}\ndata "aws_partition" "this" {}\n${tunnel(awsBlock('aws_ssm', {}, login))}`,
-    {
-      providers: ['aws'],
-      env: { ...aws.env, AWS_ENDPOINT_URL: undefined, HTTPS_PROXY: aws.url },
-    },
-  );
-  writeFiles(workspace.home, { token: 'web-token' });
+  const env = { ...aws.env, AWS_ENDPOINT_URL: undefined, HTTPS_PROXY: aws.url };
+  const plan = async (configuration, providers) => {
+    const workspace = await createWorkspace(configuration, { providers, env });
+    writeFiles(workspace.home, { token: 'web-token' });
+    await workspace.succeed(['plan']);
+  };
 
-  await workspace.succeed(['plan', '-target=data.aws_partition.this']);
+  await plan(`provider "aws" {\n${login}\n}\ndata "aws_partition" "this" {}`, ['aws']);
   const theirs = rolesBefore('sts:GetCallerIdentity', (await aws.state()).Calls);
-  await workspace.succeed(['plan', '-target=data.jumphost_ssm.web']);
+  await plan(tunnel(awsBlock('aws_ssm', {}, login)), []);
 
   expect(rolesBefore('ssm:StartSession', (await aws.state()).Calls)).toEqual(theirs);
   expect([theirs[0], theirs.length]).toEqual([firstKey, 3]);

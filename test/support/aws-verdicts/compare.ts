@@ -17,6 +17,8 @@ export type Outcome =
   | 'same as hashicorp/aws, where the AWS CLI signs otherwise'
   | 'same as hashicorp/aws, where the AWS CLI fails'
   | 'same as the plainly typed files, where the AWS CLI fails'
+  | 'same as the plainly typed files, where the AWS CLI misses an indented line and hashicorp/aws fails'
+  | 'same signer, where the AWS CLI lacks the endpoint'
   | 'both refuse'
   | 'refused alone, naming the line'
   | 'FAULT: both succeed and differ'
@@ -40,6 +42,9 @@ export function generateCase(seed: number, index: number): Case {
   return { label, plain, typed: disagreement ? plain : typedByHand(setUp, random), disagreement };
 }
 
+/** A setting with a value, and below it a setting or a header that is indented further. */
+const INDENTED_FURTHER = /^([ \t]*)\w+\s?[=:] *\S.*\s*^\1[ \t]+(\[|\w+\s*[=:])/m;
+
 type Ask = (client: ClientName, typed: Typed) => Promise<Verdict>;
 
 async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Outcome> {
@@ -58,8 +63,14 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
   }
   if (isSame(cli) && !disagreement) return 'same as the AWS CLI';
   if (cli.signer === undefined) {
-    if (isSame(await ask('AWS CLI', plain)))
-      return 'same as the plainly typed files, where the AWS CLI fails';
+    const meant = await ask('AWS CLI', plain);
+    if (isSame(meant)) return 'same as the plainly typed files, where the AWS CLI fails';
+    // An older table in the AWS CLI refuses some endpoints that its rules have. verdicts.test.ts checks those.
+    if (meant.output.includes('Unable to construct a modeled endpoint')) {
+      const env = { ...plain.env, AWS_USE_FIPS_ENDPOINT: 'false', AWS_USE_DUALSTACK_ENDPOINT: 'false' };
+      if ((await ask('AWS CLI', { ...plain, env })).signer === ours.signer)
+        return 'same signer, where the AWS CLI lacks the endpoint';
+    }
     return (await signsAsHashicorp(typed)) || (await signsAsHashicorp(plain))
       ? 'same as hashicorp/aws, where the AWS CLI fails'
       : 'FAULT: signs as no other client does';
@@ -68,7 +79,10 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
   const isMisread = async (): Promise<boolean> => isSame(await ask('AWS CLI', plain));
   if ((disagreement !== undefined || (await isMisread())) && (await signsAsHashicorp(typed)))
     return isSame(cli) ? 'same as the AWS CLI' : 'same as hashicorp/aws, where the AWS CLI signs otherwise';
-  return 'FAULT: both succeed and differ';
+  const isIndented = Object.values(typed.files).some((text) => INDENTED_FURTHER.test(text));
+  return isIndented && (await isMisread()) && (await ask('hashicorp/aws', typed)).signer === undefined
+    ? 'same as the plainly typed files, where the AWS CLI misses an indented line and hashicorp/aws fails'
+    : 'FAULT: both succeed and differ';
 }
 
 export async function compareAwsVerdicts(cases: readonly Case[], cacheFolder?: string): Promise<Comparison> {

@@ -312,6 +312,12 @@ const ODDITIES: readonly Recipe[] = [
     });
     b.add('credentials', name, b.keys());
   },
+  (b, name) => {
+    // Only the AWS CLI reads a name in quotes, so its order of sources holds.
+    b.add('config', name, { ...b.role(), source_profile: 'my base' });
+    const beside = b.random.pick([b.process(), b.sso(), { ...b.role(), source_profile: 'my base' }]);
+    b.add('config', 'my base', { ...b.lastingKeys(), ...beside });
+  },
   (b, name) => b.add('config', name, { ...b.keys(), mfa_serial: 'arn:aws:iam::111122223333:mfa/me' }),
 ];
 

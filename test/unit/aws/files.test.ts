@@ -80,6 +80,19 @@ test.each([
 });
 
 test.each([
+  ['[profile dev]', 'DEV'],
+  ['[profile "dev"]', '<process>'],
+  ['[profile dev] (new)', '<process>'],
+])(
+  'of keys and a process under %s, %s signs: the AWS CLI decides what only it reads',
+  async (header, key) => {
+    expect(await signer({ config: `${header}\n${keys('DEV')}credential_process = sh keys process` })).toBe(
+      key,
+    );
+  },
+);
+
+test.each([
   [`prod]\n${keys('PROD')}`, /neither a header nor a setting in line 4 of .*credentials/],
   [`[prod\n${keys('PROD')}`, /neither a header nor a setting in line 4 of/],
   [`[dev] (old account)\n${keys('OLD')}`, /header in line 4 of .* repeats an earlier one/],
