@@ -61,7 +61,7 @@ async function fromProfile(
   children: readonly Section[],
 ): Promise<Credentials> {
   const child = children.at(-1);
-  const { source, takesRole } = loginOf(profile, children, search.access.configFiles);
+  const { source, takesRole } = loginOf(profile, children, search.profiles);
   if (child && (!source || children.length > LIMITS.awsRoles)) {
     const isAgain = children.some(({ name }) => name === profile.name);
     const without = isAgain ? 'leads round in a circle' : 'names a profile that has no credentials';

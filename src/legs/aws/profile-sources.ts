@@ -1,5 +1,5 @@
 // Which source of credentials counts, where a profile has several.
-import type { Section } from './profiles.ts';
+import type { Profiles, Section } from './profiles.ts';
 import type { SettingName } from './shared-file.ts';
 
 const HASHICORP_ORDER = [
@@ -47,13 +47,9 @@ export interface Login {
 }
 
 /** As in hashicorp/aws, or as in the AWS CLI if hashicorp/aws cannot follow. `children` led here by `source_profile`. */
-export function loginOf(
-  profile: Section,
-  children: readonly Section[],
-  configFiles: readonly string[],
-): Login {
-  const isAsCli = [profile, ...children].some((one) => isBeyondHashicorp(one, configFiles));
-  const sources = sourcesIn(profile, isAsCli ? CLI_ORDER : HASHICORP_ORDER, configFiles);
+export function loginOf(profile: Section, children: readonly Section[], profiles: Profiles): Login {
+  const isAsCli = [profile, ...children].some((one) => isBeyondHashicorp(one, profiles));
+  const sources = sourcesIn(profile, isAsCli ? CLI_ORDER : HASHICORP_ORDER, profiles);
   const keys = children.length > 0 ? sources.find(isKeys) : undefined;
   // A profile that is its own source has its role assumed only once.
   const isAgain = children.some(({ name }) => name === profile.name);
@@ -70,8 +66,8 @@ function needsRole(source: Source): boolean {
   return source === 'source_profile' || source === 'credential_source';
 }
 
-function sourcesIn(profile: Section, order: readonly Source[], configFiles: readonly string[]): Source[] {
-  const isInConfig = configFiles.includes(profile.fileOf('aws_access_key_id') ?? '');
+function sourcesIn(profile: Section, order: readonly Source[], profiles: Profiles): Source[] {
+  const isInConfig = profiles.configFiles.includes(profile.fileOf('aws_access_key_id') ?? '');
   return order
     .filter((source) => SETTINGS[source].some((name) => profile.get(name)))
     .filter((source) => source !== (isInConfig ? 'keys' : 'keys in a config file'))
@@ -79,10 +75,12 @@ function sourcesIn(profile: Section, order: readonly Source[], configFiles: read
 }
 
 /** hashicorp/aws refuses the profile, or does not see the lines that would decide. */
-function isBeyondHashicorp(profile: Section, configFiles: readonly string[]): boolean {
+function isBeyondHashicorp(profile: Section, profiles: Profiles): boolean {
   const has = (name: SettingName): boolean => profile.get(name) !== undefined;
   const forRole = FOR_A_ROLE.filter(has).length;
   if (forRole + Number(has('credential_process')) > 1 || (forRole > 0 && !has('role_arn'))) return true;
-  const [best] = sourcesIn(profile, HASHICORP_ORDER, configFiles);
+  const session = profiles.find('sso-session', profile.get('sso_session') ?? '');
+  if (has('sso_session') && (!session || session.isOnlyForCli('sso_start_url'))) return true;
+  const [best] = sourcesIn(profile, HASHICORP_ORDER, profiles);
   return ['role_arn' as const, ...(best ? SETTINGS[best] : [])].some((name) => profile.isOnlyForCli(name));
 }

@@ -56,9 +56,11 @@ interface SharedFile {
 export class Profiles {
   /** The profile in use, which need not exist if it is `default`. */
   readonly current: Section;
+  readonly configFiles: readonly string[];
   readonly #files: readonly SharedFile[];
 
   constructor({ configFiles, credentialsFiles, profile, env }: AwsAccess) {
+    this.configFiles = configFiles;
     this.#files = [...configFiles.map(readConfigFile), ...credentialsFiles.map(readCredentialsFile)];
     const name = profile ?? env.AWS_PROFILE ?? env.AWS_DEFAULT_PROFILE ?? 'default';
     const found = this.find('profile', name);

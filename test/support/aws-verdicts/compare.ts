@@ -61,7 +61,9 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
     const isMeantToWork = cli.signer ?? (await ask('AWS CLI', plain)).signer;
     return isMeantToWork ? 'FAULT: refused without naming the line' : 'both refuse';
   }
-  if (isSame(cli) && !disagreement) return 'same as the AWS CLI';
+  // In a disagreement the AWS CLI is the judge only if hashicorp/aws fails.
+  if (isSame(cli) && (!disagreement || !(await ask('hashicorp/aws', typed)).signer))
+    return 'same as the AWS CLI';
   if (cli.signer === undefined) {
     const meant = await ask('AWS CLI', plain);
     if (isSame(meant)) return 'same as the plainly typed files, where the AWS CLI fails';
