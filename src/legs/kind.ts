@@ -41,8 +41,8 @@ export interface LegBlock<Spec extends LegSpec = LegSpec, A extends Attributes =
   sshHostname?(written: Written<A>): string;
   /** Set if the leg may stand on another. Names that kind, or none for this machine's own network. */
   through?(written: Written<A>, isConfigured: (kind: string) => boolean): string | undefined;
-  /** The URL of a proxy to put beneath the leg. `isFromHere` if the leg stands on this machine's own network. */
-  proxy?(spec: Spec, machine: Machine, isFromHere: boolean): string | undefined;
+  /** A proxy to put beneath the leg. `isFromHere` if the leg stands on this machine's own network. */
+  proxy?(spec: Spec, machine: Machine, isFromHere: boolean): LegSpec | undefined;
   /** Set if its specs have an `identity`. Finds that from the `recorded` settings alone, for a saved plan. */
   identify?(written: Written<A>, machine: Machine): Promise<string>;
   /** Takes from the machine all that the sidecar will need, and connects to nothing. */

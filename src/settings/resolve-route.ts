@@ -11,7 +11,6 @@ import type { Machine } from '../system/machine.ts';
 import type { Bastion } from './bastion.ts';
 import { BASTION_ATTRIBUTES } from './bastion-attributes.ts';
 import { attributesOf, blockIn, kindBeneath, LEG_BLOCKS } from './leg-blocks.ts';
-import { proxyAt } from './proxy.ts';
 import { commandOf, connectTimeoutOf, durationOf } from './route-settings.ts';
 import { sshPaths } from './ssh-path.ts';
 
@@ -65,8 +64,8 @@ async function pathsTo(bastion: Bastion, machine: Machine, options: RouteOptions
     beneath === undefined ? [[]] : await pathsTo({ ...bastion, lastLeg: beneath }, machine, options);
   const proxies = (way: Path): Path => {
     const isFromHere = way.every(({ kind }) => kind === 'direct');
-    const url = block.proxy?.(leg, machine, isFromHere);
-    return url === undefined ? [] : [proxyAt(url, machine)];
+    const proxy = block.proxy?.(leg, machine, isFromHere);
+    return proxy ? [proxy] : [];
   };
   return ways.map((way) => [...way, ...proxies(way), leg]);
 }

@@ -1,5 +1,5 @@
+import { delimiter } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import type { Link } from '../../dial/link.ts';
@@ -7,12 +7,13 @@ import { checkProxyUrl } from '../../model/checks.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf, type Problem } from '../../model/problem.ts';
 import { invalidSetting } from '../../model/setting.ts';
+import { UnreadableAuthorities } from '../../net/certificate-pool.ts';
 import { type HttpAnswer, type HttpRequest, requestOver } from '../../net/http.ts';
-import { startTls, TlsFailure, usualAuthorities } from '../../net/tls.ts';
+import { TlsClient, TlsFailure } from '../../net/tls.ts';
+import type { Trust } from '../../net/trust.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
 import { proxyFor } from '../../system/env-proxy.ts';
 import { printable } from '../../system/printable.ts';
-import { readTextFile } from '../../system/text-file.ts';
 import { proxySpec } from '../proxy/spec.ts';
 import { awsUnreachable } from './problems.ts';
 import type { AwsAccess } from './spec.ts';
@@ -23,7 +24,7 @@ export class Transport {
   readonly #context: LegContext;
   readonly #env: AwsAccess['env'];
   readonly #caBundle: string | undefined;
-  #trust: SecureContext | undefined;
+  #tls: TlsClient | undefined;
 
   constructor(below: Link, context: LegContext, env: AwsAccess['env'], caBundle: string | undefined) {
     this.#below = below;
@@ -52,9 +53,7 @@ export class Transport {
 
   async #over<Result>(url: URL, attempt: Attempt, use: (stream: Duplex) => Promise<Result>): Promise<Result> {
     const isSecure = url.protocol === 'https:' || url.protocol === 'wss:';
-    const secureContext = isSecure
-      ? (this.#trust ??= createSecureContext({ ca: this.#authorities() }))
-      : undefined;
+    const tls = isSecure ? (this.#tls ??= this.#tlsClient()) : undefined;
     const host = url.hostname.replace(/^\[|\]$/g, '');
     const port = Number(url.port || (isSecure ? 443 : 80));
     const link = await this.#linkTo(url, attempt);
@@ -63,9 +62,7 @@ export class Transport {
     );
     try {
       attempt.waitFor(() => awsUnreachable(`${url.host} did not answer in time.`));
-      return await use(
-        secureContext ? await attempt.until(startTls(stream, host, { secureContext })) : stream,
-      );
+      return await use(tls ? await attempt.until(tls.start(stream, host)) : stream);
     } catch (error) {
       stream.destroy();
       if (attempt.signal.aborted || error instanceof UpgradeRefused) throw error;
@@ -85,29 +82,25 @@ export class Transport {
       const remedy = 'Write http://, https:// or socks5://, then [user:password@]host[:port].';
       throw invalidSetting(undefined, 'HTTPS_PROXY or HTTP_PROXY does not hold the URL of a proxy.', remedy);
     }
-    const spec = proxySpec(proxy, [...(this.#caBundle ? [this.#caBundle] : []), ...this.#extraCaFiles()]);
+    const spec = proxySpec(proxy, { trust: this.#usualTrust(this.#caBundle) });
     const route = { ...this.#context.route, beforeConnect: undefined, paths: [[spec]] };
     return this.#context.dialerFor(route).dial(attempt.signal);
   }
 
-  #extraCaFiles(): string[] {
-    return [this.#env.SSL_CERT_FILE, this.#env.NODE_EXTRA_CA_CERTS].flatMap((file) => file ?? []);
+  #usualTrust(caBundle?: string): Trust {
+    const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders, NODE_EXTRA_CA_CERTS: extra } = this.#env;
+    const files = [caBundle, extra].filter((path) => path !== undefined);
+    return { system: { file, folders: folders?.split(delimiter) }, files };
   }
 
-  #authorities(): string[] {
-    if (this.#caBundle !== undefined) return [readAuthorities(this.#caBundle)];
-    return [...usualAuthorities(), ...this.#extraCaFiles().map(readAuthorities)];
-  }
-}
-
-function readAuthorities(file: string): string {
-  try {
-    const text = readTextFile(file, LIMITS.knownHostsBytes);
-    if (!text.includes('CERTIFICATE-----')) throw new Error('it holds no certificate in PEM format');
-    return text;
-  } catch (error) {
-    const cause = `The certificate authorities in ${file} cannot be read: ${messageOf(error)}.`;
-    throw invalidSetting(undefined, cause, 'Check custom_ca_bundle, AWS_CA_BUNDLE and SSL_CERT_FILE.');
+  #tlsClient(): TlsClient {
+    try {
+      return new TlsClient(this.#caBundle === undefined ? this.#usualTrust() : { files: [this.#caBundle] });
+    } catch (error) {
+      if (!(error instanceof UnreadableAuthorities)) throw error;
+      const remedy = 'Check custom_ca_bundle, AWS_CA_BUNDLE and NODE_EXTRA_CA_CERTS.';
+      throw invalidSetting(undefined, `${error.message}.`, remedy);
+    }
   }
 }
 

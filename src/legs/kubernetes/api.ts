@@ -1,5 +1,4 @@
 import { type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
-import type { PeerCertificate, TLSSocket } from 'node:tls';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { Link, Stream } from '../../dial/link.ts';
 import type { Address } from '../../model/address.ts';
@@ -9,7 +8,7 @@ import { JumphostError, messageOf, type Problem } from '../../model/problem.ts';
 import { VERSION } from '../../model/version.ts';
 import { abortable } from '../../net/deadline.ts';
 import { readBody, requestOver } from '../../net/http.ts';
-import { startTls, TlsFailure } from '../../net/tls.ts';
+import { TlsFailure } from '../../net/tls.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
 import { printable } from '../../system/printable.ts';
 import type { Credential, Credentials } from './credentials.ts';
@@ -28,13 +27,12 @@ export class NoAnswer extends JumphostError {}
 
 /** Requests to an API server over the link below. An unwanted answer rejects with a `Refusal`. */
 export class ApiServer {
-  /** The fingerprint of what vouched for the server's certificate. The servers of one cluster have it in common. */
-  proof: string | undefined;
   readonly #spec: KubernetesSpec;
   readonly #credentials: Credentials;
   readonly #below: Link;
   readonly #address: Address;
   readonly #isSecure: boolean;
+  #hasConnected = false;
 
   constructor(spec: KubernetesSpec, credentials: Credentials, below: Link) {
     const { protocol, hostname, port } = new URL(spec.server);
@@ -124,25 +122,20 @@ export class ApiServer {
     }
   }
 
-  async #connect({ secureContext }: Credential, attempt: Attempt): Promise<Stream> {
-    const isFirst = this.proof === undefined;
+  async #connect({ tls }: Credential, attempt: Attempt): Promise<Stream> {
+    const isFirst = !this.#hasConnected;
+    this.#hasConnected = true;
     const reword = (problem: Problem): Problem => this.#aboutTheWay(problem);
     const plain = await attempt.part({ reword, hop: undefined }, (part) =>
       this.#below.connect(this.#address, part),
     );
     attempt.waitFor(() => this.#unreachable('accepted a connection, but did not answer in time'));
     if (isFirst) attempt.passed('connect');
-    if (!this.#isSecure) {
-      this.proof = '';
-      return plain;
-    }
-    const { serverName, insecure } = this.#spec;
+    if (!this.#isSecure) return plain;
+    const { serverName, trust } = this.#spec;
     try {
-      const secure = await attempt.until(
-        startTls(plain, serverName, { secureContext, rejectUnauthorized: !insecure }),
-      );
-      this.proof ??= anchorOf(secure).fingerprint256;
-      if (isFirst) attempt.passed('certificate', insecure ? 'not checked' : serverName);
+      const secure = await attempt.until(tls.start(plain, serverName));
+      if (isFirst) attempt.passed('certificate', trust.insecure ? 'not checked' : serverName);
       return secure;
     } catch (error) {
       plain.destroy();
@@ -233,17 +226,4 @@ function parsed(body: Buffer): unknown {
   } catch {
     return undefined;
   }
-}
-
-/** An unchecked chain proves only its first certificate, since anyone can send the rest. */
-function anchorOf(socket: TLSSocket): PeerCertificate {
-  let certificate = socket.getPeerCertificate(true);
-  while (
-    socket.authorized &&
-    'issuerCertificate' in (certificate as object) &&
-    certificate.issuerCertificate !== certificate
-  ) {
-    certificate = certificate.issuerCertificate;
-  }
-  return certificate;
 }

@@ -1,11 +1,10 @@
 import { X509Certificate } from 'node:crypto';
-import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Attempt } from '../../dial/attempt.ts';
 import { CachedFailure } from '../../dial/cached-failure.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { errnoOf, JumphostError, messageOf } from '../../model/problem.ts';
-import { usualAuthorities } from '../../net/tls.ts';
+import { TlsClient } from '../../net/tls.ts';
 import { readTextFile } from '../../system/text-file.ts';
 import { runExecPlugin, type Secrets } from './exec-plugin.ts';
 import { KUBERNETES, type KubernetesSpec, type Source } from './spec.ts';
@@ -20,7 +19,7 @@ const EXPIRY_MARGIN_MS = 10_000;
 export interface Credential {
   readonly headers: Readonly<Record<string, string | string[]>>;
   /** Has the cluster's authority, and any client certificate. */
-  readonly secureContext: SecureContext;
+  readonly tls: TlsClient;
   readonly secrets: Secrets;
 }
 
@@ -68,14 +67,14 @@ export class Credentials {
   }
 
   async #fetch(attempt: Attempt): Promise<Secrets> {
-    const { exec, token, certificate } = this.#spec.login;
+    const { exec, token, spareToken, certificate } = this.#spec.login;
     if (exec) {
       const secrets = await runExecPlugin(exec, this.#context.secrets, attempt);
       this.#context.log(`Got credentials from ${exec.command.label}.`);
       return secrets;
     }
     return {
-      token: token && textOf(token, 'token'),
+      token: token && tokenOf(token, spareToken),
       certificate: certificate && textOf(certificate.certificate, 'client certificate'),
       key: certificate && textOf(certificate.key, 'client key'),
     };
@@ -102,13 +101,12 @@ export class Credentials {
     }
     if (token !== undefined) headers.Authorization = `Bearer ${token}`;
     else if (basic !== undefined) headers.Authorization = `Basic ${Buffer.from(basic).toString('base64')}`;
-    return { headers, secureContext: this.#secureContextOf(secrets), secrets };
+    return { headers, tls: this.#tlsOf(secrets), secrets };
   }
 
-  #secureContextOf({ certificate: cert, key }: Secrets): SecureContext {
-    const { ca, insecure } = this.#spec;
+  #tlsOf({ certificate: cert, key }: Secrets): TlsClient {
     try {
-      return createSecureContext({ ca: ca ?? (insecure ? [] : usualAuthorities()), cert, key });
+      return new TlsClient(this.#spec.trust, { cert, key });
     } catch (error) {
       const code = errnoOf(error) ?? '';
       throw unusable(
@@ -140,6 +138,16 @@ function expiryOfToken(token: string): number {
     return typeof exp === 'number' && exp > 0 ? exp * 1000 : Infinity;
   } catch {
     return Infinity;
+  }
+}
+
+function tokenOf(source: Source, spare: string | undefined): string {
+  try {
+    const text = textOf(source, 'token');
+    return text === '' ? (spare?.trim() ?? text) : text;
+  } catch (error) {
+    if (spare === undefined) throw error;
+    return spare.trim();
   }
 }
 

@@ -52,7 +52,7 @@ export async function runExecPlugin(
       const hint = exit.ran || installHint === undefined ? '' : ` ${printable(installHint, 1000)}`;
       throw new JumphostError(problem(exit.description, remedyFor(exit) + hint));
     }
-    const found = secretsIn(output, apiVersion);
+    const found = secretsIn(await parsed(output), apiVersion);
     if (typeof found !== 'string') return found;
     throw new JumphostError(
       problem(found, `It must print an ExecCredential of ${apiVersion} as JSON, and nothing else.`),
@@ -62,15 +62,22 @@ export async function runExecPlugin(
   }
 }
 
-/** A string says what is wrong. */
-function secretsIn(output: string, apiVersion: string): Secrets | string {
-  let answer: ExecCredential | null;
+/** kubectl also takes an answer in YAML. Undefined if it is neither that nor JSON. */
+async function parsed(output: string): Promise<ExecCredential | undefined> {
   try {
-    answer = JSON.parse(output.trim()) as ExecCredential | null;
+    if (output.trim().startsWith('{')) return JSON.parse(output.trim()) as ExecCredential;
+    const { jsonOf, readYaml } = await import('./yaml.ts');
+    const node = readYaml(output);
+    return node instanceof Map ? (jsonOf(node) as ExecCredential) : undefined;
   } catch {
-    return 'printed no JSON';
+    return undefined;
   }
-  if (answer?.kind !== 'ExecCredential') return 'printed no ExecCredential';
+}
+
+/** A string says what is wrong. */
+function secretsIn(answer: ExecCredential | undefined, apiVersion: string): Secrets | string {
+  if (answer === undefined) return 'printed no JSON';
+  if (answer.kind !== 'ExecCredential') return 'printed no ExecCredential';
   if (answer.apiVersion !== apiVersion)
     return `answered in the version "${printable(String(answer.apiVersion), 60)}"`;
   const [token, certificate, key, expiry] = [

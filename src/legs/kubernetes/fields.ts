@@ -1,36 +1,36 @@
-/** Its message completes "cannot be read: ...", and quotes no value. */
-export class Misshapen extends Error {}
+import { jsonOf, type Mapping, Misshapen, type YamlNode } from './yaml.ts';
 
 // YAML 1.1's words, which kubectl accepts.
 const TRUE = /^(true|yes|y|on)$/i;
 const FALSE = /^(false|no|n|off)$/i;
 
-/** A YAML mapping whose scalars are all text. A field that is null or empty counts as absent. */
+/** A YAML mapping. A field that is null or empty counts as absent. */
 export class Fields {
-  readonly #values: Readonly<Record<string, unknown>>;
+  readonly #values: Mapping;
   readonly #path: string;
 
-  constructor(value: unknown, path = '') {
-    if (value !== null && value !== undefined && (typeof value !== 'object' || Array.isArray(value))) {
+  constructor(node?: YamlNode, path = '') {
+    if (present(node) && !(node instanceof Map)) {
       throw new Misshapen(path === '' ? 'it is not a YAML mapping' : `\`${path}\` is not a mapping`);
     }
-    this.#values = (value ?? {}) as Record<string, unknown>;
+    this.#values = node instanceof Map ? node : new Map<string, YamlNode>();
     this.#path = path;
   }
 
   get names(): string[] {
-    return Object.keys(this.#values);
+    return [...this.#values.keys()];
   }
 
-  raw(name: string): unknown {
-    const value = Object.hasOwn(this.#values, name) ? this.#values[name] : undefined;
-    return value === null || value === '' ? undefined : value;
+  /** With its numbers and booleans as such. */
+  json(name: string): unknown {
+    const node = this.#values.get(name);
+    return node && jsonOf(node);
   }
 
   text(name: string): string | undefined {
-    const value = this.raw(name);
-    if (value !== undefined && typeof value !== 'string') throw this.#isNot('text', name);
-    return value;
+    const node = present(this.#values.get(name));
+    if (node && !('text' in node)) throw this.#isNot('text', name);
+    return node?.text;
   }
 
   flag(name: string): boolean {
@@ -39,31 +39,38 @@ export class Fields {
     return TRUE.test(text);
   }
 
+  /** Go also takes bytes as a list of numbers, which some tools write. */
   base64(name: string): string | undefined {
-    const text = this.text(name)?.replace(/\s/g, '');
-    if (text !== undefined && !/^[A-Za-z0-9+/]*={0,2}$/.test(text)) throw this.#isNot('base64', name);
-    return text && Buffer.from(text, 'base64').toString();
+    if (Array.isArray(this.#values.get(name))) {
+      const bytes = this.texts(name).map(Number);
+      if (!bytes.every(Number.isInteger)) throw this.#isNot('base64', name);
+      return bytes.length === 0 ? undefined : Buffer.from(bytes).toString();
+    }
+    const text = this.text(name)?.replace(/\s/g, '') ?? '';
+    if (!/^[A-Za-z0-9+/]*={0,2}$/.test(text)) throw this.#isNot('base64', name);
+    return text === '' ? undefined : Buffer.from(text, 'base64').toString();
   }
 
   texts(name: string): string[] {
-    const items = this.#list(name).map((item) => item ?? '');
-    if (!items.every((item) => typeof item === 'string')) throw this.#isNot('a list of text', name);
-    return items;
+    return this.#list(name).map((item) => {
+      if (!('text' in item)) throw this.#isNot('a list of text', name);
+      return item.value === null ? '' : item.text;
+    });
   }
 
   mapping(name: string): Fields | undefined {
-    const value = this.raw(name);
-    return value === undefined ? undefined : new Fields(value, this.#pathOf(name));
+    const node = present(this.#values.get(name));
+    return node && new Fields(node, this.#pathOf(name));
   }
 
   mappings(name: string): Fields[] {
     return this.#list(name).map((item, index) => new Fields(item, `${this.#pathOf(name)}[${index}]`));
   }
 
-  #list(name: string): unknown[] {
-    const value = this.raw(name) ?? [];
-    if (!Array.isArray(value)) throw this.#isNot('a list', name);
-    return value;
+  #list(name: string): YamlNode[] {
+    const node = present(this.#values.get(name)) ?? [];
+    if (!Array.isArray(node)) throw this.#isNot('a list', name);
+    return node;
   }
 
   #pathOf(name: string): string {
@@ -73,4 +80,8 @@ export class Fields {
   #isNot(what: string, name: string): Misshapen {
     return new Misshapen(`\`${this.#pathOf(name)}\` is not ${what}`);
   }
+}
+
+function present(node: YamlNode | undefined): YamlNode | undefined {
+  return node && 'text' in node && (node.value === null || node.text === '') ? undefined : node;
 }

@@ -2,9 +2,11 @@ import { checkProxyUrl } from '../../model/checks.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Draft, UNKNOWN } from '../../model/schema.ts';
 import { invalidSetting } from '../../model/setting.ts';
+import { usualTrust } from '../../net/trust.ts';
 import { proxyFor } from '../../system/env-proxy.ts';
 import type { Machine } from '../../system/machine.ts';
 import type { LegKind } from '../kind.ts';
+import { proxySpec, type ProxySpec } from '../proxy/spec.ts';
 import { KUBERNETES_ATTRIBUTES } from './attributes.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
@@ -30,6 +32,13 @@ function proxyInEnvironment(server: string, machine: Machine): string | undefine
   const fault = checkProxyUrl(url ?? '');
   if (fault) throw invalidSetting([KUBERNETES], 'HTTPS_PROXY or HTTP_PROXY is not valid.', fault);
   return url;
+}
+
+function proxyOf(spec: KubernetesSpec, machine: Machine, isFromHere: boolean): ProxySpec | undefined {
+  if (spec.proxy?.tls) return proxySpec(spec.proxy.url, spec.proxy.tls);
+  // The variables describe this machine's network, and not the bastion's.
+  const url = spec.proxy?.url ?? (isFromHere ? proxyInEnvironment(spec.server, machine) : undefined);
+  return url === undefined ? undefined : proxySpec(url, { trust: { ...usualTrust(machine), pem: spec.trust.pem } });
 }
 
 export const kubernetesKind: LegKind<KubernetesSpec, typeof KUBERNETES_ATTRIBUTES> = {
@@ -61,16 +70,15 @@ export const kubernetesKind: LegKind<KubernetesSpec, typeof KUBERNETES_ATTRIBUTE
       if (!through) return Object.values(KIND_BENEATH).find(isConfigured);
       return through === 'ssh' || through === 'ssm' ? KIND_BENEATH[through] : undefined;
     },
-    // The variables describe this machine's network, and not the bastion's.
-    proxy: ({ proxyUrl, server }, machine, isFromHere) =>
-      proxyUrl ?? (isFromHere ? proxyInEnvironment(server, machine) : undefined),
+    proxy: proxyOf,
     identify: async (written, machine) =>
-      (await import('./resolve.ts')).locateCluster(written, machine).identity,
+      (await (await import('./resolve.ts')).locateCluster(written, machine)).identity,
     resolve: async (written, surroundings) =>
       (await import('./resolve.ts')).resolveCluster(written, surroundings),
   },
-  secrets: ({ login: { token, certificate, basic } }) => [
+  secrets: ({ login: { token, spareToken, certificate, basic } }) => [
     ...[token, certificate?.key].flatMap((source) => (source && 'text' in source ? source.text : [])),
+    ...(spareToken === undefined ? [] : [spareToken]),
     ...(basic === undefined ? [] : [basic.slice(basic.indexOf(':') + 1)]),
   ],
   load: async (spec, context) => new (await import('./leg.ts')).KubernetesLeg(spec, context),

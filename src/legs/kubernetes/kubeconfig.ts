@@ -1,12 +1,12 @@
 // Reads and merges kubeconfig files as kubectl does.
-import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf } from '../../model/problem.ts';
 import type { Machine } from '../../system/machine.ts';
 import { pathsOf } from '../../system/paths.ts';
 import { printable } from '../../system/printable.ts';
-import { readTextFile, UnreadableFile } from '../../system/text-file.ts';
-import { Fields, Misshapen } from './fields.ts';
+import { loadTextOrPipe, UnreadableFile } from '../../system/text-file.ts';
+import { Fields } from './fields.ts';
+import { Misshapen, readYaml } from './yaml.ts';
 
 export type Cluster = ReturnType<typeof clusterOf>;
 export type User = ReturnType<typeof userOf>;
@@ -22,16 +22,14 @@ export interface Kubeconfig {
 
 type Locate = (path: string | undefined) => string | undefined;
 
-// Every scalar stays text, so that a name such as 0123 or a token such as 1e5 is not changed.
-const SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
-
 export function kubeconfigProblem(cause: string, remedy: string): JumphostError {
   return new JumphostError({ code: 'kubeconfig', cause, remedy, bastionSetting: ['kubernetes'] });
 }
 
 /** The first file to set `current-context` or to define a name wins. A missing file is skipped, unless all are. */
-export function readKubeconfig(files: readonly string[], machine: Machine): Kubeconfig {
-  const configs = files.flatMap((file) => readOne(file, machine) ?? []);
+export async function readKubeconfig(files: readonly string[], machine: Machine): Promise<Kubeconfig> {
+  const configs: Kubeconfig[] = [];
+  for (const file of files) configs.push(...(await readOne(file, machine)));
   if (configs.length === 0) {
     const { problem } = kubeconfigProblem(
       files.length === 1
@@ -51,33 +49,26 @@ export function readKubeconfig(files: readonly string[], machine: Machine): Kube
   };
 }
 
-function readOne(file: string, machine: Machine): Kubeconfig | undefined {
+/** Gives none if the file does not exist. */
+async function readOne(file: string, machine: Machine): Promise<Kubeconfig[]> {
   const paths = pathsOf(machine);
   const locate: Locate = (path) => path && paths.resolve(paths.dirname(file), path);
   try {
-    const [document] = loadAll(readTextFile(file, LIMITS.kubeconfigBytes), { schema: SCHEMA, json: true });
-    const top = new Fields(document);
+    const top = new Fields(readYaml(await loadTextOrPipe(file, LIMITS.kubeconfigBytes)));
     if ((top.text('kind') ?? 'Config') !== 'Config') throw new Misshapen('its `kind` is not Config');
-    return {
+    return [{
       currentContext: top.text('current-context'),
       clusters: named(top, 'cluster', (fields) => clusterOf(fields, locate)),
       users: named(top, 'user', (fields) => userOf(fields, locate, machine)),
       contexts: named(top, 'context', contextOf),
-    };
+    }];
   } catch (error) {
-    if (error instanceof UnreadableFile && error.absent) return undefined;
+    if (error instanceof UnreadableFile && error.absent) return [];
     throw kubeconfigProblem(
-      `The kubeconfig ${file} cannot be read: ${reasonOf(error)}.`,
+      `The kubeconfig ${file} cannot be read: ${messageOf(error)}.`,
       'Mend the file, or have your cluster write a new one. `kubectl config view --kubeconfig FILE` checks it.',
     );
   }
-}
-
-/** The library's own message quotes the lines around the fault, which may hold a token. */
-function reasonOf(error: unknown): string {
-  if (!(error instanceof YAMLException)) return messageOf(error);
-  const reason = printable(error.reason.replace(/\s*["!:].*/s, ''));
-  return `it is not YAML${error.mark ? ` at line ${error.mark.line + 1}` : ''} (${reason})`;
 }
 
 function named<Entry>(top: Fields, what: string, read: (fields: Fields) => Entry): Map<string, Entry> {
@@ -85,7 +76,7 @@ function named<Entry>(top: Fields, what: string, read: (fields: Fields) => Entry
   for (const item of top.mappings(`${what}s`)) {
     const name = item.text('name') ?? '';
     if (entries.has(name)) throw new Misshapen(`it has two ${what}s named "${printable(name)}"`);
-    entries.set(name, read(item.mapping(what) ?? new Fields(null)));
+    entries.set(name, read(item.mapping(what) ?? new Fields()));
   }
   return entries;
 }
@@ -104,10 +95,11 @@ function clusterOf(fields: Fields, locate: Locate) {
     caFile: locate(fields.text('certificate-authority')),
     caData: fields.base64('certificate-authority-data'),
     proxyUrl: fields.text('proxy-url'),
+    disableCompression: fields.flag('disable-compression'),
     execConfig: fields
       .mappings('extensions')
       .find((extension) => extension.text('name') === 'client.authentication.k8s.io/exec')
-      ?.raw('extension'),
+      ?.json('extension'),
   };
 }
 

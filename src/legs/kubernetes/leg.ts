@@ -77,7 +77,6 @@ export class KubernetesLeg implements Leg {
 
     return {
       name: this.#spec.name,
-      proofs: api.proof ? [api.proof] : [],
       connect: async (target, attempt) => {
         const { limitMs } = attempt;
         const stream = await connect(target, attempt, 'first try');

@@ -5,6 +5,9 @@ import { redact } from '../../system/redact.ts';
 import { type Credential, describeSecrets } from './credentials.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
+/** The API server's name for a caller that has not logged in, and Rancher's, whose quotes may be escaped. */
+const NOBODY = /User \\?"system:(anonymous|unauthenticated)\\?"/;
+
 /** An answer other than the one that was asked for. */
 export class Refusal extends Error {
   readonly status: number;
@@ -19,7 +22,7 @@ export class Refusal extends Error {
 
   /** A server that takes none of the credentials may treat the request as one without any. */
   get isOfLogin(): boolean {
-    return this.status === 401 || (this.status === 403 && this.message.includes('"system:anonymous"'));
+    return this.status === 401 || (this.status === 403 && NOBODY.test(this.message));
   }
 
   get isOfRole(): boolean {

@@ -1,7 +1,8 @@
 // Settles who logs in. It reads no file and runs no program: the sidecar does, when it needs to.
 import { checkCommand, checkCommandEnv } from '../../model/checks.ts';
 import { programCommand } from '../../system/commands.ts';
-import type { Machine } from '../../system/machine.ts';
+import { type Machine, variable } from '../../system/machine.ts';
+import { isFile, pathsOf } from '../../system/paths.ts';
 import { printable } from '../../system/printable.ts';
 import { EXEC_VERSIONS } from './attributes.ts';
 import { kubeconfigProblem, type User } from './kubeconfig.ts';
@@ -15,7 +16,8 @@ export interface DescribedCluster {
   readonly ca?: string;
   readonly insecure: boolean;
   readonly proxyUrl?: string;
-  readonly execConfig: unknown;
+  readonly disableCompression?: boolean;
+  readonly execConfig?: unknown;
 }
 
 export function loginOf(
@@ -23,14 +25,13 @@ export function loginOf(
   user: User | undefined,
   cluster: DescribedCluster,
   machine: Machine,
-): ClusterLogin {
+): Omit<ClusterLogin, 'impersonation'> {
   const given = {
-    token: tokenOf(settings, user),
+    ...tokenOf(settings, user),
     certificate: certificateOf(settings, user),
     basic: user?.username === undefined ? undefined : `${user.username}:${user.password ?? ''}`,
   };
-  const impersonation = user ? impersonationOf(user) : {};
-  if (Object.values(given).some(Boolean)) return { ...given, impersonation };
+  if (Object.values(given).some(Boolean)) return given;
 
   const { exec } = settings;
   const plugin = exec
@@ -47,14 +48,15 @@ export function loginOf(
       'Use its `exec` plugin, such as gke-gcloud-auth-plugin or kubelogin.',
     );
   }
-  return { exec: plugin && pluginOf(plugin, cluster, machine), impersonation };
+  return { exec: plugin && pluginOf(plugin, cluster, machine) };
 }
 
-function tokenOf(settings: ClusterSettings, user?: User): Source | undefined {
-  if (settings.token !== undefined) return { text: settings.token };
-  if (user?.tokenFile !== undefined) return { path: user.tokenFile };
-  const text = user?.token ?? user?.authProvider?.idToken;
-  return text === undefined ? undefined : { text };
+function tokenOf(settings: ClusterSettings, user?: User): Pick<ClusterLogin, 'token' | 'spareToken'> {
+  if (settings.token !== undefined) return { token: { text: settings.token } };
+  if (user?.tokenFile !== undefined) return { token: { path: user.tokenFile }, spareToken: user.token };
+  // In kubectl, a password goes before the token of an `auth-provider`.
+  const text = user?.token ?? (user?.username === undefined ? user?.authProvider?.idToken : undefined);
+  return text === undefined ? {} : { token: { text } };
 }
 
 function certificateOf(settings: ClusterSettings, user?: User): ClusterLogin['certificate'] {
@@ -76,23 +78,28 @@ function certificateOf(settings: ClusterSettings, user?: User): ClusterLogin['ce
   );
   const key = sourceOf('client-key', settings.client_key, keyData, keyFile);
   if (certificate && key) return { certificate, key };
-  if (!certificate && !key) return undefined;
+  // kubectl passes over a key that has no certificate.
+  if (!certificate && settings.client_key === undefined) return undefined;
   throw kubeconfigProblem(
     certificate ? 'There is a client certificate, but no key.' : 'There is a client key, but no certificate.',
     'Give both `client_certificate` and `client_key`, or both in the kubeconfig.',
   );
 }
 
-function impersonationOf({ as, asUid, asGroups, asExtra }: User): ClusterLogin['impersonation'] {
-  const headers: [string, readonly string[]][] = [
-    ['Impersonate-User', as === undefined ? [] : [as]],
-    ['Impersonate-Uid', asUid === undefined ? [] : [asUid]],
-    ['Impersonate-Group', asGroups],
-  ];
+/** kubectl sends these headers also without TLS, where `kubectl proxy` passes them on. */
+export function impersonationOf(user: User | undefined): ClusterLogin['impersonation'] {
+  const { as, asUid, asGroups = [], asExtra = {} } = user ?? {};
+  const headers = new Map<string, readonly string[]>([
+    ['impersonate-user', as === undefined ? [] : [as]],
+    ['impersonate-uid', asUid === undefined ? [] : [asUid]],
+    ['impersonate-group', asGroups],
+  ]);
   for (const [name, values] of Object.entries(asExtra)) {
-    headers.push([`Impersonate-Extra-${encodeURIComponent(name)}`, values]);
+    const escaped = name.replace(/[^\w!#$&'*+.^`|~-]+/g, (text) => Buffer.from(text).toString('hex').replace(/../g, '%$&'));
+    const header = `impersonate-extra-${escaped.toLowerCase()}`;
+    headers.set(header, [...(headers.get(header) ?? []), ...values]);
   }
-  return Object.fromEntries(headers.filter(([, values]) => values.length > 0));
+  return Object.fromEntries([...headers].filter(([, values]) => values.length > 0));
 }
 
 type WrittenPlugin = Partial<Omit<NonNullable<User['exec']>, 'args' | 'env'>> & {
@@ -114,12 +121,20 @@ function pluginOf(written: WrittenPlugin, cluster: DescribedCluster, machine: Ma
 
   const spec = { interactive: false, cluster: written.provideClusterInfo ? clusterInfo(cluster) : undefined };
   const info = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
-  const program = programCommand('exec', argv, machine, env);
+  const program = programCommand('exec', ['PATH' in env ? onOwnPath(command, machine) : command, ...args], machine, env);
   return {
     command: { ...program, env: { ...program.env, KUBERNETES_EXEC_INFO: info } },
     apiVersion,
     installHint,
   };
+}
+
+/** kubectl looks for a plugin on its own PATH, and not on the one that the plugin's `env` sets. */
+function onOwnPath(command: string, machine: Machine): string {
+  const paths = pathsOf(machine);
+  if (paths.basename(command) !== command) return command;
+  const folders = (variable(machine, 'PATH') ?? '').split(paths.delimiter).filter((one) => paths.isAbsolute(one));
+  return folders.map((folder) => paths.join(folder, command)).find(isFile) ?? command;
 }
 
 function clusterInfo({
@@ -128,6 +143,7 @@ function clusterInfo({
   ca,
   insecure,
   proxyUrl,
+  disableCompression,
   execConfig,
 }: DescribedCluster): object {
   return {
@@ -136,6 +152,7 @@ function clusterInfo({
     'insecure-skip-tls-verify': insecure || undefined,
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
     'proxy-url': proxyUrl,
+    'disable-compression': disableCompression ? true : undefined,
     config: execConfig ?? null,
   };
 }

@@ -4,13 +4,14 @@ import { checkProxyUrl, withoutBrackets } from '../../model/checks.ts';
 import { parseDuration } from '../../model/duration.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf } from '../../model/problem.ts';
+import { systemTrust } from '../../net/trust.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { printable } from '../../system/printable.ts';
 import { readTextFile } from '../../system/text-file.ts';
 import type { Surroundings } from '../kind.ts';
 import { serverUrl } from './attributes.ts';
 import { type Cluster, kubeconfigProblem, readKubeconfig, type User } from './kubeconfig.ts';
-import { loginOf } from './resolve-login.ts';
+import { impersonationOf, loginOf } from './resolve-login.ts';
 import { clusterSettings, type ClusterSettings, type WrittenCluster } from './settings.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
@@ -24,19 +25,26 @@ interface Chosen {
   readonly userFault?: JumphostError;
 }
 
-interface Located extends Chosen, Pick<KubernetesSpec, 'server' | 'ca' | 'insecure'> {
+interface Checking {
+  /** In PEM. */
+  readonly ca?: string;
+  readonly insecure: boolean;
+}
+
+interface Located extends Chosen, Checking {
+  readonly server: string;
   readonly settings: ClusterSettings;
   readonly tlsServerName?: string;
   readonly identity: string;
 }
 
 /** Finds the cluster, which takes no credentials. */
-export function locateCluster(written: WrittenCluster, machine: Machine): Located {
+export async function locateCluster(written: WrittenCluster, machine: Machine): Promise<Located> {
   const settings = clusterSettings(written, machine);
   if (settings.files.length === 0 && (settings.host === undefined || written.config_context)) {
     throw noCluster(written, machine);
   }
-  const chosen = settings.files.length > 0 ? chosenIn(settings, machine) : {};
+  const chosen = settings.files.length > 0 ? await chosenIn(settings, machine) : {};
   const { cluster, user } = chosen;
   const url = serverOf(settings, cluster);
   const server = url.origin + url.pathname.replace(/\/+$/, '');
@@ -60,29 +68,31 @@ export function locateCluster(written: WrittenCluster, machine: Machine): Locate
   };
 }
 
-export function resolveCluster(
+export async function resolveCluster(
   written: WrittenCluster,
   { machine, settings: flat }: Surroundings,
-): KubernetesSpec {
-  const { settings, cluster, user, userFault, identity, ...reach } = locateCluster(written, machine);
+): Promise<KubernetesSpec> {
+  const { settings, cluster, user, userFault, identity, ...reach } = await locateCluster(written, machine);
   const { server, tlsServerName, ca, insecure } = reach;
+  const isSecure = server.startsWith('https:');
   // The block may bring credentials in place of a user that the file leaves out.
   const hasOwnLogin = Boolean(settings.token ?? settings.client_certificate ?? settings.exec);
-  if (userFault && (!hasOwnLogin || settings.config_context_auth_info)) throw userFault;
+  if (userFault && ((isSecure && !hasOwnLogin) || settings.config_context_auth_info)) throw userFault;
   const proxyUrl = proxyOf(settings, cluster);
-  const described = { ...reach, proxyUrl, execConfig: cluster?.execConfig };
+  const trust = insecure ? { insecure } : ca === undefined ? systemTrust(machine) : { pem: ca };
+  const proxyTls = cluster?.proxyUrl === undefined ? undefined : { trust, serverName: tlsServerName };
+  const described = { ...cluster, ...reach, server: settings.host ?? cluster?.server ?? server, proxyUrl };
   return {
     kind: KUBERNETES,
     name: `kubernetes ${server.replace('https://', '')}`,
     identity,
     destination: JSON.stringify([identity, insecure]),
-    server,
-    serverName: tlsServerName ?? withoutBrackets(new URL(server).hostname),
-    ca,
-    insecure,
+    server: server.replace(/(?<!:)\/{2,}/g, '/'),
+    serverName: withoutBrackets(tlsServerName ?? new URL(server).hostname),
+    trust,
     // Like kubectl, send no credentials without TLS.
-    login: server.startsWith('https:') ? loginOf(settings, user, described, machine) : { impersonation: {} },
-    proxyUrl,
+    login: { ...(isSecure && loginOf(settings, user, described, machine)), impersonation: impersonationOf(user) },
+    proxy: proxyUrl === undefined ? undefined : { url: proxyUrl, tls: proxyTls },
     keepaliveMs: parseDuration(flat.keepalive_interval ?? '') ?? DEFAULT_KEEPALIVE_MS,
   };
 }
@@ -101,8 +111,8 @@ function noCluster(written: WrittenCluster, machine: Machine): JumphostError {
   });
 }
 
-function chosenIn(settings: ClusterSettings, machine: Machine): Chosen {
-  const config = readKubeconfig(settings.files, machine);
+async function chosenIn(settings: ClusterSettings, machine: Machine): Promise<Chosen> {
+  const config = await readKubeconfig(settings.files, machine);
   const where = `The kubeconfig ${settings.files.join(', ')}`;
   const faultOf = (
     entries: ReadonlyMap<string, unknown>,
@@ -114,12 +124,13 @@ function chosenIn(settings: ClusterSettings, machine: Machine): Chosen {
       : kubeconfigProblem(`${where} has no ${what} "${printable(name)}".`, choiceAmong(entries, what));
 
   const contextName = settings.config_context ?? config.currentContext;
-  const context = contextName === undefined ? undefined : config.contexts.get(contextName);
+  // To kubectl, a name that is left out is the empty one, which an entry without a name has.
+  const context = config.contexts.get(contextName ?? '');
   const clusterName = settings.config_context_cluster ?? context?.cluster;
   const fault =
     faultOf(config.contexts, 'context', contextName) ?? faultOf(config.clusters, 'cluster', clusterName);
   if (fault) throw fault;
-  const cluster = clusterName === undefined ? undefined : config.clusters.get(clusterName);
+  const cluster = config.clusters.get(clusterName ?? '');
   if (!cluster && settings.host === undefined) {
     throw kubeconfigProblem(
       context ? `${where} names no cluster in that context.` : `${where} has no \`current-context\`.`,
@@ -127,7 +138,7 @@ function chosenIn(settings: ClusterSettings, machine: Machine): Chosen {
     );
   }
   const userName = settings.config_context_auth_info ?? context?.user;
-  const user = userName === undefined ? undefined : config.users.get(userName);
+  const user = config.users.get(userName ?? '');
   return { cluster, user, userFault: faultOf(config.users, 'user', userName) };
 }
 
@@ -138,7 +149,10 @@ function choiceAmong(entries: ReadonlyMap<string, unknown>, what: string): strin
 }
 
 function serverOf({ host }: ClusterSettings, cluster?: Cluster): URL {
-  const url = serverUrl(host ?? cluster?.server ?? '');
+  // kubectl speaks plain HTTP to a `server` with no scheme. Where the file itself speaks of TLS, TLS stays.
+  const { server = '', caData, caFile, insecure } = cluster ?? {};
+  const isPlain = !server.includes('://') && !(caData ?? caFile ?? insecure);
+  const url = serverUrl(host ?? (isPlain ? `http://${server}` : server));
   if (url) return url;
   throw kubeconfigProblem(
     `The \`server\` of the kubeconfig's cluster is ${cluster?.server === undefined ? 'missing' : 'not valid'}.`,
@@ -146,7 +160,7 @@ function serverOf({ host }: ClusterSettings, cluster?: Cluster): URL {
   );
 }
 
-function trustOf(settings: ClusterSettings, cluster?: Cluster): Pick<KubernetesSpec, 'ca' | 'insecure'> {
+function trustOf(settings: ClusterSettings, cluster?: Cluster): Checking {
   const isOverridden = settings.insecure || settings.cluster_ca_certificate !== undefined;
   const insecure = isOverridden ? settings.insecure : (cluster?.insecure ?? false);
   const ca = isOverridden ? settings.cluster_ca_certificate : cluster && authorityOf(cluster);
@@ -170,7 +184,7 @@ function authorityOf({ caFile, caData }: Cluster): string | undefined {
   }
   let text: string | undefined;
   try {
-    text = caFile === undefined ? caData : readTextFile(caFile, LIMITS.kubeconfigBytes);
+    text = caFile === undefined ? caData : readTextFile(caFile, LIMITS.authoritiesBytes);
   } catch (error) {
     throw fault(`names the authority ${caFile ?? ''}, which cannot be read: ${messageOf(error)}`);
   }

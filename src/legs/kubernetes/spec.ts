@@ -1,4 +1,6 @@
 import type { Command, LegSpec } from '../../model/route.ts';
+import type { Trust } from '../../net/trust.ts';
+import type { ProxyTls } from '../proxy/spec.ts';
 
 export const KUBERNETES = 'kubernetes';
 
@@ -14,6 +16,8 @@ export interface ExecPlugin {
 
 export interface ClusterLogin {
   readonly token?: Source;
+  /** Serves while the file of `token` is missing or empty. */
+  readonly spareToken?: string;
   readonly certificate?: { readonly certificate: Source; readonly key: Source };
   /** `user:password` */
   readonly basic?: string;
@@ -30,12 +34,10 @@ export interface KubernetesSpec extends LegSpec {
   readonly server: string;
   /** The name that its certificate must carry. */
   readonly serverName: string;
-  /** In PEM. Without it, the usual authorities count. */
-  readonly ca?: string;
-  readonly insecure: boolean;
+  readonly trust: Trust;
   readonly login: ClusterLogin;
-  /** The proxy that the block or the kubeconfig names. */
-  readonly proxyUrl?: string;
+  /** The proxy that the block or the kubeconfig names. kubectl checks the kubeconfig's as it checks the server. */
+  readonly proxy?: { readonly url: string; readonly tls?: ProxyTls };
   /** 0 sends no probes. */
   readonly keepaliveMs: number;
 }

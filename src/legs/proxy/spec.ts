@@ -1,16 +1,23 @@
 import type { LegSpec } from '../../model/route.ts';
+import type { Trust } from '../../net/trust.ts';
 
-/** An HTTP, HTTPS or SOCKS5 proxy. */
-export interface ProxySpec extends LegSpec {
-  readonly kind: 'proxy';
-  readonly url: string;
-  /** Adds to the authorities that an `https://` proxy's certificate may come from. */
-  readonly caFiles?: readonly string[];
+/** How the certificate of an `https://` proxy is checked. */
+export interface ProxyTls {
+  /** Default: the system's store. */
+  readonly trust?: Trust;
+  /** Default: the proxy's host. */
+  readonly serverName?: string;
 }
 
-export function proxySpec(url: string, caFiles?: readonly string[]): ProxySpec {
+/** An HTTP, HTTPS or SOCKS5 proxy. */
+export interface ProxySpec extends LegSpec, ProxyTls {
+  readonly kind: 'proxy';
+  readonly url: string;
+}
+
+export function proxySpec(url: string, tls?: ProxyTls): ProxySpec {
   // Some proxies pick their exit by the user's name.
   const { protocol, username, host } = new URL(url);
   const destination = JSON.stringify([protocol, username, host]);
-  return { kind: 'proxy', name: `proxy ${host}`, destination, isCarrier: true, url, caFiles };
+  return { kind: 'proxy', name: `proxy ${host}`, destination, isCarrier: true, url, ...(protocol === 'https:' && tls) };
 }

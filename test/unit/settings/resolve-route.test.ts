@@ -299,11 +299,11 @@ describe('proxies and commands', () => {
 
   test('an https proxy also trusts the authorities that the environment names', async () => {
     const machine = machineWith({}, { SSL_CERT_FILE: '/ca.pem', NODE_EXTRA_CA_CERTS: 'more.pem' });
-    expect(carrierOf(await resolve({ proxy_url: 'https://proxy' }, machine)).caFiles).toEqual([
-      '/ca.pem',
-      `${machine.cwd}/more.pem`,
-    ]);
-    expect(carrierOf(await resolve({ proxy_url: 'http://proxy' }, machine)).caFiles).toBeUndefined();
+    expect(carrierOf(await resolve({ proxy_url: 'https://proxy' }, machine)).trust).toEqual({
+      system: { file: '/ca.pem' },
+      files: [`${machine.cwd}/more.pem`],
+    });
+    expect(carrierOf(await resolve({ proxy_url: 'http://proxy' }, machine)).trust).toBeUndefined();
   });
 
   test('the tokens of proxy_command name the first hop, and other percent signs stay', async () => {
