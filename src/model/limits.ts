@@ -14,6 +14,8 @@ export const LIMITS = {
   knownHostsBytes: 64 * MIB,
   revocationFileBytes: 16 * MIB,
   revocationEntries: 500_000,
+  jsonDepth: 10_000,
+  jsonCollections: 10_000_000,
   planMemberBytes: 500 * MIB,
   proxyGreetingBytes: 16 * KIB,
   proxyGreetingMs: 10_000,

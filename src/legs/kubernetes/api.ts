@@ -10,6 +10,7 @@ import { abortable } from '../../net/deadline.ts';
 import { readBody, requestOver } from '../../net/http.ts';
 import { TlsFailure } from '../../net/tls.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
+import { parseJson } from '../../system/json.ts';
 import { printable } from '../../system/printable.ts';
 import type { Credential, Credentials } from './credentials.ts';
 import { Refusal } from './refusals.ts';
@@ -222,7 +223,7 @@ function refusalIn(answer: IncomingMessage): Promise<string> {
 
 function parsed(body: Buffer): unknown {
   try {
-    return JSON.parse(body.toString());
+    return parseJson(body);
   } catch {
     return undefined;
   }

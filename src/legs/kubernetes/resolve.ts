@@ -81,7 +81,7 @@ export async function resolveCluster(
   const proxyUrl = proxyOf(settings, cluster);
   const trust = insecure ? { insecure } : ca === undefined ? systemTrust(machine) : { pem: ca };
   const proxyTls = cluster?.proxyUrl === undefined ? undefined : { trust, serverName: tlsServerName };
-  const described = { ...cluster, ...reach, server: settings.host ?? cluster?.server ?? server, proxyUrl };
+  const described = { ...cluster, ...reach, server: settings.host ?? toldToPlugins(cluster?.server ?? server), proxyUrl };
   return {
     kind: KUBERNETES,
     name: `kubernetes ${server.replace('https://', '')}`,
@@ -158,6 +158,13 @@ function serverOf({ host }: ClusterSettings, cluster?: Cluster): URL {
     `The \`server\` of the kubeconfig's cluster is ${cluster?.server === undefined ? 'missing' : 'not valid'}.`,
     'Write https://HOST[:PORT] there, with no user or password.',
   );
+}
+
+/** kubectl rewrites a URL that has a path, and leaves any other as it is written. */
+function toldToPlugins(server: string): string {
+  const [, scheme, host, path] = /^(\w+:\/\/)([^/?#]*)(\/[^?#]+)/.exec(server) ?? [];
+  if (scheme === undefined || path === undefined) return server;
+  return `${scheme.toLowerCase()}${host}${path.replace(/[^!-~]+/g, encodeURI)}`;
 }
 
 function trustOf(settings: ClusterSettings, cluster?: Cluster): Checking {

@@ -31,6 +31,8 @@ export const ip = (address: string): Buffer => der(0x87, ipBytes(address));
 export const names = (...all: Buffer[]): Buffer => extension('2.5.29.17', sequence(...all));
 export const purposes = (...ids: string[]): Buffer => extension('2.5.29.37', sequence(...ids.map(oid)));
 export const keyUsage = (bits: number): Buffer => critical('2.5.29.15', der(3, [0, bits]));
+export const keyId = (id: string): Buffer => extension('2.5.29.14', der(4, id));
+export const issuerKeyId = (id: string): Buffer => extension('2.5.29.35', sequence(der(0x80, id)));
 export const NO_AUTHORITY = critical('2.5.29.19', sequence());
 export const authority = (...depth: number[]): Buffer =>
   critical('2.5.29.19', sequence(TRUE, ...depth.map((most) => der(2, [most]))));

@@ -10,6 +10,8 @@ import {
   dns,
   extension,
   ip,
+  issuerKeyId,
+  keyId,
   keyUsage,
   names,
   neverFor,
@@ -27,9 +29,11 @@ const [SIGNS, AGREES, SIGNS_CERTIFICATES] = [0x80, 0x08, 0x04];
 const [EXPIRED, EARLY] = [{ days: [-9, -2] }, { days: [2, 9] }] as const;
 const NETSCAPE_TYPE = '2.16.840.1.113730.1.1';
 const UNKNOWN_CRITICAL = critical('1.3.6.1.4.1.99999.1', der(5));
-const PURPOSE = 'nsCertType';
+const PURPOSE = /nsCertType/;
+const UNTRUSTED = /has a certificate that is not trusted: \w/;
 
 type Level = 'root' | 'middle' | 'leaf';
+type Chain = Record<Level, Certificate>;
 
 /** How a chain of root, middle and leaf differs from a good one. */
 interface Variation extends Partial<Record<Level, CertificateOptions>>, Pick<Case, 'stopsWith'> {
@@ -103,7 +107,7 @@ function variations(): Record<string, Variation> {
   };
 }
 
-function chainOf({ root, middle, leaf }: Variation): Record<Level, Certificate> {
+function chainOf({ root, middle, leaf }: Variation): Chain {
   const top = certificate('root', { ...has(authority()), ...root });
   const issuer = certificate('middle', { issuer: top, ...has(authority()), ...middle });
   return { root: top, middle: issuer, leaf: certificate(NAME, { issuer, ...has(NAMED), ...leaf }) };
@@ -133,7 +137,11 @@ export async function chainCases(world: World): Promise<Case[]> {
     const port = await world.startApiServer(what, [chain.leaf, chain.middle]);
     for (const [level, { pem }] of Object.entries(chain)) {
       const cluster = { ...at(port, variation.serverName), ...trusting(pem) };
-      cases.push(caseOf(`${what}, trusting the ${level}`, cluster, { stopsWith: variation.stopsWith }));
+      // Go asks nothing about who issued a certificate that is in the pool. OpenSSL checks all that was sent.
+      const isFlawAbove = level === 'leaf' && (variation.middle ?? variation.leaf?.hash) !== undefined;
+      const isOldAnchor = level === 'middle' && variation.middle?.extensions?.length === 0;
+      const stopsWith = isFlawAbove || isOldAnchor ? UNTRUSTED : variation.stopsWith;
+      cases.push(caseOf(`${what}, trusting the ${level}`, cluster, { stopsWith }));
     }
   }
   return cases;
@@ -148,9 +156,11 @@ export async function poolCases(world: World): Promise<Case[]> {
   const alone = certificate(NAME, has(NAMED, NO_AUTHORITY, keyUsage(SIGNS)));
   const forged = certificate(NAME, { issuer: leaf, ...has(NAMED) });
   const sixth = certificate('six', { issuer: root, ...has(names(ip('::1'))) });
+  const [retired, renewed] = ['old', 'new'].map((id) =>
+    chainOf({ root: has(authority(), keyId(id)), middle: has(authority(), issuerKeyId(id)) }),
+  ) as [Chain, Chain];
   const pools = {
     'namesakes with other keys': twin.root.pem + twin.middle.pem + twin.leaf.pem,
-    'a namesake first': twin.root.pem + root.pem,
     'a damaged certificate first': twin.root.pem.replace(/\n.{8}/, '\nAAAAAAAA') + root.pem,
     'a key and comments': `# Ours\n${root.key}subject=root\n${root.pem}The end`,
     CRLF: root.pem.replaceAll('\n', '\r\n'),
@@ -175,6 +185,11 @@ export async function poolCases(world: World): Promise<Case[]> {
     ...Object.entries(pools).map(([what, pem]) => caseOf(`a pool with ${what}`, { ...good, ...trusting(pem) })),
     ...environments.map((one) => caseOf(`no pool, and ${JSON.stringify(one)}`, good, { files, env: one })),
     caseOf('a pool beside SSL_CERT_FILE', { ...good, ...trusting(twin.root.pem) }, { files, env }),
+    caseOf('a renewed authority after the old one', {
+      ...at(await start(renewed.leaf, renewed.middle)),
+      ...trusting(retired.root.pem + renewed.root.pem),
+    }),
+    caseOf('the same with no key identifiers', { ...good, ...trusting(twin.root.pem + root.pem) }, { stopsWith: /signature failure/ }),
     caseOf('no middle is sent', { ...at(await start(leaf)), ...trusting(root.pem) }),
     caseOf('the root is sent too', { ...at(await start(leaf, middle, root)), ...trusting(twin.root.pem) }),
     caseOf('a chain out of order', { ...at(await start(leaf, root, middle)), ...trusting(root.pem) }),

@@ -104,7 +104,7 @@ function verdictOn({ isOfTrust, stopsWith }: Case, theirs: Outcome, ours: Outcom
     return isDeepStrictEqual(theirs, ours) ? 'bothAgree' : 'FAULT: both succeed and differ';
   }
   const isGuess = JSON.stringify(theirs.calls).includes('"server":"fallback"');
-  const isKnown = isGuess || (stopsWith !== undefined && ours.error.includes(stopsWith));
+  const isKnown = isGuess || stopsWith?.test(ours.error);
   return isKnown ? 'knownStops' : 'FAULT: only the provider refuses';
 }
 

@@ -11,6 +11,9 @@ const TYPED = ['8000', 'false', 'no', '0755', '0x1F', '1_000', '1e3', '.5', '-0b
   .concat(['2024-01-02', '~', '"8000"', '!!str 1', '!!float 1', '!!int "7"', '1.10', '+1', 'text', 'nULL'])
   .map((text) => new Verbatim(text));
 
+/** kubectl ignores text after the end of the document, and drops TLS for a `server` that has no scheme. */
+const KNOWN_STOPS = /at line \d+ \(end of the stream or a document separator is expected|does not speak TLS/;
+
 /** A plugin that notes how it was run, and prints the file `answer` beside it. */
 const plugin = (name: string): string => `#!/bin/sh
 printf '%s\\0' "$KUBERNETES_EXEC_INFO" ${name} "$PROFILE" "$@" > "$HOME/plugin-run"
@@ -69,6 +72,7 @@ class CaseMaker {
       files: this.#files,
       kubeconfigs: this.#random.chance(0.1) ? ['absent', ...kubeconfigs, ...kubeconfigs] : kubeconfigs,
       context: this.#maybe(0.1, 'other'),
+      stopsWith: KNOWN_STOPS,
     };
   }
 

@@ -21,7 +21,7 @@ export interface Case {
   /** The provider must refuse it if kubectl does. */
   readonly isOfTrust?: boolean;
   /** The provider is known to stop where kubectl goes on, with these words. */
-  readonly stopsWith?: string;
+  readonly stopsWith?: RegExp;
 }
 
 export class World {

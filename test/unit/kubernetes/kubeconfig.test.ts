@@ -25,6 +25,7 @@ function inOurShape(view, folder) {
       caFile: path(cluster['certificate-authority']),
       caData: data(cluster['certificate-authority-data']),
       proxyUrl: cluster['proxy-url'],
+      disableCompression: cluster['disable-compression'] ?? false,
     })),
     users: named('user', ({ exec, token, username, password, as, ...user }) => ({
       ...{ token, username, password, as },
@@ -52,14 +53,14 @@ test.each(Object.entries(READABLE))('reads what kubectl reads: %s', async (_, te
   expect(stderr).toBe('');
   const expected = inOurShape(JSON.parse(stdout), dirname(files.at(-1)));
   expect(expected.clusters.size).toBeGreaterThan(0);
-  expect(readKubeconfig(files, machine)).toEqual(expected);
+  expect(await readKubeconfig(files, machine)).toEqual(expected);
 });
 
 test.each(Object.entries(UNREADABLE))('refuses what kubectl refuses: %s', async (_, [text, cause]) => {
   const machine = machineWith({ config: text });
   const files = [join(machine.home, 'config')];
 
-  const problem = await refusal(Promise.resolve().then(() => readKubeconfig(files, machine)));
+  const problem = await refusal(readKubeconfig(files, machine));
 
   expect((await kubectlView(files, machine)).code).toBe(1);
   expect(problem).toMatchObject({ code: 'kubeconfig', cause: expect.stringContaining(cause) });
@@ -67,13 +68,13 @@ test.each(Object.entries(UNREADABLE))('refuses what kubectl refuses: %s', async 
   expect(problem.cause).not.toContain('token-of');
 });
 
-test("a plugin's path is relative to its file, and a bare name stays for PATH", () => {
+test("a plugin's path is relative to its file, and a bare name stays for PATH", async () => {
   const user = (name, command) => `- {name: ${name}, user: {exec: {command: ${command}}}}`;
   const machine = machineWith({
     'kube/config': `users:\n${user('near', 'bin/login')}\n${user('bare', 'login')}`,
   });
 
-  const { users } = readKubeconfig([join(machine.home, 'kube/config')], machine);
+  const { users } = await readKubeconfig([join(machine.home, 'kube/config')], machine);
 
   expect([...users.values()].map(({ exec }) => exec.command)).toEqual([
     join(machine.home, 'kube/bin/login'),

@@ -1,5 +1,6 @@
 // OpenSSH's key revocation lists, as its PROTOCOL.krl describes them.
 import { createHash } from 'node:crypto';
+import { LIMITS } from '../../../model/limits.ts';
 import type { Certificate } from '../keys/certificate.ts';
 import { parsePublicKey, type PublicKey } from '../keys/public-key.ts';
 import { MalformedError, Reader } from '../wire.ts';
@@ -21,6 +22,7 @@ export class Krl {
   readonly #keys = new Set<string>();
   readonly #hashes = { sha1: new Set<string>(), sha256: new Set<string>() };
   readonly #certificateTests: CertificateTest[] = [];
+  #entries = 0;
 
   /** Throws MalformedError, also for a part that it does not know: that part may revoke anything. */
   constructor(bytes: Buffer, path: string) {
@@ -31,7 +33,7 @@ export class Krl {
     reader.take(24); // Its own version, its date and flags.
     reader.bytes(); // Reserved.
     reader.bytes(); // Comment.
-    while (!reader.done) {
+    while (this.#hasEntry(reader)) {
       const type = reader.take(1).readUInt8();
       const section = new Reader(reader.bytes());
       // Like ssh, pass over a signature, which follows the signer's key.
@@ -50,9 +52,16 @@ export class Krl {
     return this.#certificateTests.some((test) => test(certificate));
   }
 
+  /** Counts the entry too, since one of five bytes takes hundreds in memory. */
+  #hasEntry(reader: Reader): boolean {
+    if (reader.done) return false;
+    if (++this.#entries <= LIMITS.revocationEntries) return true;
+    throw new MalformedError(`it is over the limit of ${LIMITS.revocationEntries} entries`);
+  }
+
   #read(type: number, section: Reader): void {
     const addAllTo = (set: Set<string>, length?: number): void => {
-      while (!section.done) {
+      while (this.#hasEntry(section)) {
         const entry = section.bytes();
         if (length !== undefined && entry.length !== length) throw new MalformedError('a hash is damaged');
         set.add(entry.toString('base64'));
@@ -71,17 +80,17 @@ export class Krl {
     section.bytes(); // Reserved.
     const signerKey = parsePublicKey(signer)?.plain ?? signer;
     const isSigner = ({ plain }: PublicKey): boolean => signer.length === 0 || plain.equals(signerKey);
-    while (!section.done) {
+    while (this.#hasEntry(section)) {
       const type = section.take(1).readUInt8();
       const part = new Reader(section.bytes());
-      const test = certificateTest(type, part);
+      const test = certificateTest(type, part, () => this.#hasEntry(part));
       if (!part.done) throw new MalformedError('a section has bytes left over');
       this.#certificateTests.push((certificate) => isSigner(certificate.authority) && test(certificate));
     }
   }
 }
 
-function certificateTest(type: number, part: Reader): CertificateTest {
+function certificateTest(type: number, part: Reader, hasEntry: () => boolean): CertificateTest {
   switch (type) {
     case CERTIFICATE_SECTION.serials: {
       const serials = part.rest();
@@ -108,7 +117,7 @@ function certificateTest(type: number, part: Reader): CertificateTest {
     }
     case CERTIFICATE_SECTION.keyIds: {
       const keyIds = new Set<string>();
-      while (!part.done) keyIds.add(part.text());
+      while (hasEntry()) keyIds.add(part.text());
       return ({ keyId }) => keyIds.has(keyId);
     }
     case CERTIFICATE_SECTION.extension:
