@@ -1,4 +1,4 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import WebSocket from 'ws';
@@ -27,11 +27,13 @@ export interface WebSocketRequest {
 /** The server answered the upgrade with an ordinary response. */
 export class UpgradeRefused extends Error {
   readonly status: number;
+  readonly headers: IncomingHttpHeaders;
   readonly body: string;
 
-  constructor(status: number, body: string) {
+  constructor({ statusCode: status = 0, headers }: IncomingMessage, body: string) {
     super(`The server answered the WebSocket request with status ${status}.`);
     this.status = status;
+    this.headers = headers;
     this.body = body;
   }
 }
@@ -64,7 +66,7 @@ function upgrade(stream: Duplex, request: WebSocketRequest): Promise<WebSocket> 
     // It stays, so that an error before the caller listens cannot end the process. `close` always follows.
     socket.on('error', reject);
     socket.once('unexpected-response', (_request, response) => {
-      void bodyOf(response).then((body) => reject(new UpgradeRefused(response.statusCode ?? 0, body)));
+      void bodyOf(response).then((body) => reject(new UpgradeRefused(response, body)));
     });
     socket.once('open', () => {
       socket.pause();

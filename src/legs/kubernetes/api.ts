@@ -13,7 +13,8 @@ import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websock
 import { parseJson } from '../../system/json.ts';
 import { printable } from '../../system/printable.ts';
 import type { Credential, Credentials } from './credentials.ts';
-import { Refusal } from './refusals.ts';
+import { problemOfRefusal, Refusal } from './refusals.ts';
+import type { RetryAfter } from './retry-after.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
 const HEADERS = { 'User-Agent': `terraform-provider-jumphost/${VERSION}`, Accept: 'application/json, */*' };
@@ -30,15 +31,17 @@ export class NoAnswer extends JumphostError {}
 export class ApiServer {
   readonly #spec: KubernetesSpec;
   readonly #credentials: Credentials;
+  readonly #retryAfter: RetryAfter;
   readonly #below: Link;
   readonly #address: Address;
   readonly #isSecure: boolean;
   #hasConnected = false;
 
-  constructor(spec: KubernetesSpec, credentials: Credentials, below: Link) {
+  constructor(spec: KubernetesSpec, credentials: Credentials, retryAfter: RetryAfter, below: Link) {
     const { protocol, hostname, port } = new URL(spec.server);
     this.#spec = spec;
     this.#credentials = credentials;
+    this.#retryAfter = retryAfter;
     this.#below = below;
     this.#isSecure = protocol === 'https:';
     this.#address = { host: withoutBrackets(hostname), port: Number(port || (this.#isSecure ? 443 : 80)) };
@@ -54,14 +57,14 @@ export class ApiServer {
     return this.#send(attempt, async (stream, credential) => {
       const headers = { ...HEADERS, ...credential.headers };
       const { signal } = attempt;
-      const { status, body } = await requestOver(stream, {
+      const answer = await requestOver(stream, {
         url,
         headers,
         maxBytes: LIMITS.clusterAnswerBytes,
         signal,
       });
-      if (status !== 200) throw new Refusal(status, body.toString(), credential);
-      const object = parsed(body) as Partial<Body> | undefined;
+      if (answer.status !== 200) throw new Refusal(answer, credential);
+      const object = parsed(answer.body) as Partial<Body> | undefined;
       if (object?.kind === kind) return object as Body;
       throw new JumphostError({
         ...this.#unreachable('does not answer as a Kubernetes API server'),
@@ -81,7 +84,7 @@ export class ApiServer {
         skipsMasking: this.#isSecure,
         signal: attempt.signal,
       }).catch((error: unknown) => {
-        throw error instanceof UpgradeRefused ? new Refusal(error.status, error.body, credential) : error;
+        throw error instanceof UpgradeRefused ? new Refusal(error, credential) : error;
       }),
     );
   }
@@ -96,7 +99,7 @@ export class ApiServer {
         const { statusCode = 0, headers: given } = answer;
         if (statusCode === 101 && given.upgrade?.toUpperCase() === SPDY) return stream;
         const body = statusCode === 101 ? '' : await abortable(refusalIn(answer), attempt.signal);
-        throw new Refusal(statusCode, body, credential);
+        throw new Refusal({ status: statusCode, headers: given, body }, credential);
       } catch (error) {
         stream.destroy();
         throw error;
@@ -111,12 +114,16 @@ export class ApiServer {
   ): Promise<Result> {
     const heldBefore = this.#credentials.held;
     for (let mayRenew = true; ; mayRenew = false) {
+      await this.#retryAfter.passed(attempt);
       const credential = await this.#credentials.current(attempt);
       try {
         return await request(await this.#connect(credential, attempt), credential);
       } catch (error) {
         attempt.signal.throwIfAborted();
         if (!(error instanceof Refusal)) throw this.#explain(error);
+        if (error.status === 429 || error.status >= 500) {
+          this.#retryAfter.note(error.retryAfter, problemOfRefusal(error, this.#spec));
+        }
         if (error.isOfLogin) this.#credentials.discard(credential);
         if (!error.isOfLogin || !mayRenew || credential !== heldBefore) throw error;
       }

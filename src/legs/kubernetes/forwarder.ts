@@ -3,7 +3,7 @@ import { CachedFailure } from '../../dial/cached-failure.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import { formatPodTarget, type PodTarget } from '../../model/pod-target.ts';
 import { JumphostError, messageOf, type Problem } from '../../model/problem.ts';
-import { pause } from '../../net/deadline.ts';
+import { abortable, isTimeout, pause, withDeadline } from '../../net/deadline.ts';
 import type { ApiServer } from './api.ts';
 import { type Endpoint, findEndpoints } from './pods.ts';
 import { ForwardingFailed, PortForward } from './port-forward.ts';
@@ -21,6 +21,10 @@ const RETRY_MS = POLL_MS + 50;
 const MOST_PODS_TRIED = 3;
 /** A check sends nothing, so it can afford to wait for a report that a busy node or a proxy delays. */
 const CHECK_SETTLE_MS = 100;
+/** A free session may have died unnoticed. After this silence, a new one is opened in its place. */
+const REUSE_MS = 2000;
+/** The API server's words for a failure of the pod's node or runtime. Any other 5xx may be its own, or a proxy's. */
+const OF_NODE = /error dialing backend|sandbox|rpc error|no preferred addresses|nodes? ".*" not found|host assigned/i;
 
 /** The dial in the pod is confirmed for all but `first try`, whose failure may come later. */
 export type Purpose = 'first try' | 'redial' | 'check';
@@ -30,15 +34,17 @@ interface Lookup {
   readonly found: readonly Endpoint[] | JumphostError;
 }
 
-/** Connects to one target: it finds the pods, stays with one while that serves, and then moves on. */
+/** Connects to one target: it finds the pods, stays with one until that itself fails or is not ready, and then moves on. */
 export class Forwarder {
   readonly #target: PodTarget;
   readonly #spec: KubernetesSpec;
   readonly #context: LegContext;
-  readonly #turns = new Turns();
+  readonly #lookups = new Turns();
+  readonly #retries = new Turns();
   readonly #failure = new CachedFailure<JumphostError>();
   #lookup: Lookup | undefined;
   #current: string | undefined;
+  #isFailing = false;
   /** The uids of pods that failed, the latest last. */
   #suspects: string[] = [];
 
@@ -48,7 +54,7 @@ export class Forwarder {
     this.#context = context;
   }
 
-  /** Waits for a pod and for the API server, but not for a pod to listen. */
+  /** Waits for the API server, for a pod, and unless it is a check, for that to listen. */
   async connect(upgrader: Upgrader, attempt: Attempt, purpose: Purpose): Promise<PortForward> {
     let last: Problem | undefined;
     // An earlier answer says more than the silence that the timeout fell into.
@@ -58,17 +64,21 @@ export class Forwarder {
       try {
         const stream = await attempt.part({ reword }, (part) => this.#tryPods(upgrader, part, purpose));
         this.#failure.clear();
+        this.#isFailing = false;
         return stream;
       } catch (error) {
         attempt.signal.throwIfAborted();
         if (!(error instanceof JumphostError)) throw error;
         const { problem } = error;
         if (!problem.transient) this.#cache(error);
-        if (!problem.transient || problem.code === 'pod-unreachable' || problem.code === 'connection-lost')
-          throw error;
+        const endsCheck = purpose === 'check' && problem.code === 'pod-unreachable';
+        if (!problem.transient || endsCheck || problem.code === 'connection-lost') throw error;
+        this.#isFailing = true;
         last = problem;
         attempt.waitFor(() => problem);
-        await pause(RETRY_MS, attempt.signal);
+        await this.#retries.take(attempt, async () => {
+          if (this.#isFailing) await pause(RETRY_MS, attempt.signal);
+        });
       }
     }
   }
@@ -99,10 +109,10 @@ export class Forwarder {
         this.#use(endpoint);
         return stream;
       } catch (error) {
-        this.#suspect(endpoint);
         attempt.signal.throwIfAborted();
         failure = this.#explain(error, endpoint);
         if (!['pod-unreachable', 'no-ready-pod'].includes(failure.problem.code)) throw failure;
+        this.#suspect(endpoint);
       }
     }
   }
@@ -126,7 +136,7 @@ export class Forwarder {
 
   /** Uses the last look-up unless it is from before `since`. */
   #endpoints(api: ApiServer, attempt: Attempt, since: number): Promise<readonly Endpoint[]> {
-    return this.#turns.take(attempt, async () => {
+    return this.#lookups.take(attempt, async () => {
       let lookup = this.#lookup;
       const untilNextPoll = lookup ? lookup.at + POLL_MS - performance.now() : 0;
       if (!lookup || lookup.at < since || (lookup.found instanceof JumphostError && untilNextPoll <= 0)) {
@@ -160,17 +170,14 @@ export class Forwarder {
     attempt: Attempt,
     purpose: Purpose,
   ): Promise<PortForward> {
-    const [namespace, pod] = [this.#target.namespace, endpoint.pod].map(encodeURIComponent) as [
-      string,
-      string,
-    ];
-    const path = `/api/v1/namespaces/${namespace}/pods/${pod}/portforward`;
     const mustConfirm = purpose !== 'first try';
-    const wire = await upgrader.open(path, endpoint.port, mustConfirm ? 'WebSocket' : 'SPDY', attempt);
+    const reused = mustConfirm ? undefined : await this.#reuse(upgrader, endpoint, attempt);
+    if (reused) return this.#watch(reused, endpoint);
+    const wire = await upgrader.open(endpoint, mustConfirm ? 'WebSocket' : 'SPDY', attempt);
     const stream = new PortForward(wire, this.#spec.keepaliveMs);
     const isProbe = mustConfirm && wire instanceof SpdyWire;
     try {
-      attempt.waitFor(() => podUnreachable(`${describe(endpoint)} did not answer in time.`, CHECK_THE_NODE));
+      attempt.waitFor(() => silenceOf(endpoint));
       await attempt.until(wire instanceof SpdyWire ? wire.accepted : stream.dialled());
       if (isProbe) await attempt.until(probe(wire, stream));
       else if (purpose === 'check' && !stream.errored) await pause(CHECK_SETTLE_MS, attempt.signal);
@@ -183,6 +190,28 @@ export class Forwarder {
       stream.destroy();
       return this.#forward(upgrader, endpoint, attempt, 'first try');
     }
+    return this.#watch(stream, endpoint);
+  }
+
+  /** Nothing of the client's is sent before the kubelet has answered, so giving up here is safe. */
+  async #reuse(upgrader: Upgrader, endpoint: Endpoint, attempt: Attempt): Promise<PortForward | undefined> {
+    const wire = upgrader.reuse(endpoint);
+    if (!wire) return undefined;
+    const stream = new PortForward(wire, this.#spec.keepaliveMs);
+    attempt.waitFor(() => silenceOf(endpoint));
+    try {
+      await withDeadline({ timeoutMs: REUSE_MS, signal: attempt.ended }, (limit) => abortable(wire.accepted, limit));
+      if (!stream.destroyed) return stream;
+    } catch (error) {
+      stream.destroy();
+      if (!isTimeout(error)) throw error;
+    }
+    // The other free sessions have probably gone the same way.
+    upgrader.trim(0);
+    return undefined;
+  }
+
+  #watch(stream: PortForward, endpoint: Endpoint): PortForward {
     return stream.on('error', (error) => {
       if (!(error instanceof ForwardingFailed)) return;
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
@@ -213,6 +242,10 @@ function describe({ pod, port }: Endpoint): string {
   return `Port ${port} of the pod "${pod}"`;
 }
 
+function silenceOf(endpoint: Endpoint): Problem {
+  return podUnreachable(`${describe(endpoint)} did not answer in time.`, CHECK_THE_NODE);
+}
+
 function podUnreachable(cause: string, remedy: string): Problem {
   return { code: 'pod-unreachable', cause, remedy, transient: true };
 }
@@ -235,7 +268,7 @@ function problemOfPod(error: unknown, endpoint: Endpoint): Problem | undefined {
       transient: true,
     };
   }
-  if (error instanceof Refusal && error.status < 500) return undefined;
+  if (error instanceof Refusal && (error.status < 500 || !OF_NODE.test(said))) return undefined;
   if (error instanceof Refusal || error instanceof ForwardingFailed) {
     return podUnreachable(`${describe(endpoint)} cannot be reached: ${said}`, CHECK_THE_NODE);
   }

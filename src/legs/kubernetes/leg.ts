@@ -10,14 +10,16 @@ import { Forwarder, type Purpose } from './forwarder.ts';
 import type { PortForward } from './port-forward.ts';
 import { Redialling } from './redialling.ts';
 import { problemOfRefusal, Refusal } from './refusals.ts';
+import { RetryAfter } from './retry-after.ts';
 import type { KubernetesSpec } from './spec.ts';
 import { Upgrader } from './upgrader.ts';
 
-/** Reaches pods by the API server's port-forward. Each connection is an upgraded request of its own. */
+/** Reaches pods by the API server's port-forward. */
 export class KubernetesLeg implements Leg {
   readonly #spec: KubernetesSpec;
   readonly #context: LegContext;
   readonly #credentials: Credentials;
+  readonly #retryAfter = new RetryAfter();
   readonly #forwarders = new Map<string, Forwarder>();
 
   constructor(spec: KubernetesSpec, context: LegContext) {
@@ -27,7 +29,7 @@ export class KubernetesLeg implements Leg {
   }
 
   async establish(below: Link, attempt: Attempt): Promise<Link> {
-    const api = new ApiServer(this.#spec, this.#credentials, below);
+    const api = new ApiServer(this.#spec, this.#credentials, this.#retryAfter, below);
     try {
       await api.get('/api', 'APIVersions', attempt);
     } catch (error) {
@@ -93,6 +95,7 @@ export class KubernetesLeg implements Leg {
         });
         for (const attempt of attempts) attempt.cancel(closed);
         for (const stream of streams) stream.destroy(closed);
+        upgrader.close();
         return Promise.resolve();
       },
     };

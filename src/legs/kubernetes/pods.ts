@@ -9,6 +9,7 @@ import { Refusal } from './refusals.ts';
 const SHOWN_PODS = 5;
 
 export interface Endpoint {
+  readonly namespace: string;
   readonly pod: string;
   /** A pod of a StatefulSet comes back under its old name. */
   readonly uid: string;
@@ -24,6 +25,7 @@ interface Service {
   readonly kind: 'Service';
   readonly spec: {
     readonly type?: string;
+    readonly clusterIP?: string;
     readonly selector?: Readonly<Record<string, string>>;
     readonly ports?: readonly (Port & { readonly port: number; readonly targetPort?: number | string })[];
     readonly publishNotReadyAddresses?: boolean;
@@ -79,7 +81,8 @@ export async function findEndpoints(
   const endpoints = usable.flatMap((pod) => {
     const number =
       typeof port === 'number' ? port : portsOf(pod).find(({ name }) => name === port)?.containerPort;
-    return number === undefined ? [] : [{ pod: pod.metadata.name, uid: pod.metadata.uid, port: number }];
+    const { name, uid } = pod.metadata;
+    return number === undefined ? [] : [{ namespace: target.namespace, pod: name, uid, port: number }];
   });
   if (endpoints.length > 0) return endpoints;
   const names = new Set(usable.flatMap(portsOf).flatMap(({ name }) => name ?? []));
@@ -134,7 +137,8 @@ async function candidatesOf(api: ApiServer, target: PodTarget, attempt: Attempt)
   }
   return {
     pods: await select(selector),
-    port: own.targetPort ?? own.port,
+    // A headless service's name leads straight to its pods, so nothing maps its port.
+    port: spec.clusterIP === 'None' ? own.port : (own.targetPort ?? own.port),
     pickedBy: `the service "${name}" (${selector})`,
     needNotBeReady: spec.publishNotReadyAddresses,
   };

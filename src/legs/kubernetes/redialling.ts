@@ -26,6 +26,10 @@ export class Redialling extends Duplex {
     this.#listen();
   }
 
+  get undelivered(): number {
+    return this.writableLength + this.#stream.bytesAwaitingPong;
+  }
+
   override _writev(chunks: { chunk: Buffer }[], done: () => void): void {
     const buffers = chunks.map(({ chunk }) => chunk);
     if (this.#redial && !this.#firstWrite) {
@@ -69,6 +73,9 @@ export class Redialling extends Duplex {
       if (!this.push(chunk)) stream.pause();
     });
     stream.once('end', () => this.push(null)).on('error', (error) => this.#recover(error));
+    stream.once('close', () => {
+      if (!stream.errored && !stream.readableEnded) this.destroy();
+    });
     stream.once('finish', () => {
       this.#finish?.();
       this.#finish = undefined;

@@ -1,4 +1,5 @@
 // What the API server's refusals mean.
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Problem } from '../../model/problem.ts';
 import { printable } from '../../system/printable.ts';
 import { redact } from '../../system/redact.ts';
@@ -8,15 +9,23 @@ import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 /** The API server's name for a caller that has not logged in, and Rancher's, whose quotes may be escaped. */
 const NOBODY = /User \\?"system:(anonymous|unauthenticated)\\?"/;
 
+interface Answer {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: string | Buffer;
+}
+
 /** An answer other than the one that was asked for. */
 export class Refusal extends Error {
   readonly status: number;
+  readonly retryAfter: string | undefined;
   readonly credential: Credential;
 
-  constructor(status: number, body: string, credential: Credential) {
+  constructor({ status, headers, body }: Answer, credential: Credential) {
     const { token } = credential.secrets;
-    super(printable(redact(messageIn(body).slice(0, 20_000), token === undefined ? [] : [token]), 500));
+    super(printable(redact(messageIn(String(body)).slice(0, 20_000), token === undefined ? [] : [token]), 500));
     this.status = status;
+    this.retryAfter = headers['retry-after'];
     this.credential = credential;
   }
 

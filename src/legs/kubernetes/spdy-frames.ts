@@ -8,6 +8,7 @@ export const PING = 6;
 const VERSION = 3;
 const CONTROL_BIT = 0x8000;
 const FIN = 1;
+const CANCEL = 5;
 const HEADER_BYTES = 8;
 /** For the frames that are held until they are whole. The kubelet's are a few hundred bytes at most. */
 const MOST_HELD_BYTES = 64 * 1024;
@@ -42,6 +43,10 @@ export function pingFrame(id: number): Buffer {
   return controlFrame(PING, words(id));
 }
 
+export function resetFrame(stream: number): Buffer {
+  return controlFrame(RST_STREAM, words(stream, CANCEL));
+}
+
 /** A deflate block that is not compressed. An empty one makes the reader hand over what it has. */
 function storedBlock(bytes: Buffer): Buffer {
   const header = Buffer.alloc(5);
@@ -69,18 +74,16 @@ export function synStream(stream: number, headers: Readonly<Record<string, strin
 
 /** Cuts a stream into frames. The server's header blocks say nothing of use, so none is ever inflated. */
 export class FrameReader {
-  readonly #bulkStream: number;
+  #bulkStream = 0;
   #held: Buffer | undefined;
-  /** What is still to come of a data frame of the bulk stream. */
+  /** What is still to come of a data frame of a bulk stream. */
   #bulkBytes = 0;
   #endsBulk = false;
 
-  /** The data of `bulkStream` is never gathered: each piece is given as a frame of its own. */
-  constructor(bulkStream: number) {
-    this.#bulkStream = bulkStream;
-  }
-
-  /** Throws at a frame that is malformed or too large. */
+  /**
+   * Throws at a frame that is malformed or too large. The streams 3, 7, 11 and so on carry bulk data, which is never
+   * gathered: each piece is given as a frame of its own.
+   */
   read(chunk: Buffer): Frame[] {
     let rest = this.#held ? Buffer.concat([this.#held, chunk]) : chunk;
     const frames: Frame[] = [];
@@ -104,7 +107,10 @@ export class FrameReader {
   #readFrame(bytes: Buffer, frames: Frame[]): number {
     if (bytes.length < HEADER_BYTES) return 0;
     const length = bytes.readUIntBE(5, 3);
-    if (length > 0 && bytes.readUInt32BE(0) === this.#bulkStream) {
+    const stream = bytes.readInt32BE(0);
+    // A control frame gives a negative number.
+    if (length > 0 && stream % 4 === 3) {
+      this.#bulkStream = stream;
       this.#bulkBytes = length;
       this.#endsBulk = hasFin(bytes);
       return HEADER_BYTES;

@@ -1,21 +1,28 @@
 import type { Attempt } from '../../dial/attempt.ts';
+import type { Stream } from '../../dial/link.ts';
 import { messageOf } from '../../model/problem.ts';
 import { type ApiServer, NoAnswer } from './api.ts';
+import type { Endpoint } from './pods.ts';
 import { Refusal } from './refusals.ts';
-import { SPDY_PROTOCOL, SpdyWire } from './spdy-wire.ts';
+import { SPDY_PROTOCOL, SpdySession } from './spdy-session.ts';
+import { SpdyWire } from './spdy-wire.ts';
 import { WEBSOCKET_PROTOCOL, WebSocketWire } from './websocket-wire.ts';
 import type { Wire } from './wire.ts';
 
 /** SPDY costs the node far less for an upload. A WebSocket can confirm a dial. */
 export type Protocol = 'SPDY' | 'WebSocket';
 
-/** What the API server and the kubelet say of a pod, a node or their own load, whatever the protocol. */
-const PASSING_STATUSES = [404, 429, 500, 503];
+/** What the API server and the kubelet say of a pod, a node or their own health, whatever the protocol. */
+const PASSING_STATUSES = [404, 500, 503];
+const MOST_FREE_SESSIONS = 16;
 
 /** Opens port-forwards on one link. A role or a proxy may allow only one protocol, which then serves for all. */
 export class Upgrader {
   readonly api: ApiServer;
+  readonly #sockets = new Set<Stream>();
   readonly #log: (line: string) => void;
+  /** Sessions with no tenant, and the uid of each one's pod. The latest is last. */
+  #free: { readonly uid: string; readonly session: SpdySession }[] = [];
   #refused: Protocol | undefined;
 
   constructor(api: ApiServer, log: (line: string) => void) {
@@ -23,17 +30,33 @@ export class Upgrader {
     this.#log = log;
   }
 
-  async open(path: string, port: number, wanted: Protocol, attempt: Attempt): Promise<Wire> {
+  /** A wire that needs no request, if a session to that pod is free. Start it at once. */
+  reuse({ uid, port }: Endpoint): SpdyWire | undefined {
+    const found = this.#free.findLast((one) => one.uid === uid && one.session.isReusable);
+    this.#free = this.#free.filter((one) => one !== found);
+    return found && new SpdyWire(found.session, port);
+  }
+
+  /** Keeps only the latest `count` of the free sessions. */
+  trim(count: number): void {
+    for (const { session } of this.#free.splice(0, this.#free.length - count)) session.retire();
+  }
+
+  close(): void {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  async open(endpoint: Endpoint, wanted: Protocol, attempt: Attempt): Promise<Wire> {
     const first = wanted === this.#refused ? otherThan(wanted) : wanted;
     const second = otherThan(first);
     let failure: Refusal | NoAnswer;
     try {
-      return await this.#upgrade(path, port, first, attempt);
+      return await this.#upgrade(endpoint, first, attempt);
     } catch (error) {
       if (!mayBeOfProtocol(error)) throw error;
       failure = error;
     }
-    const wire = await this.#upgrade(path, port, second, attempt).catch((error: unknown) => {
+    const wire = await this.#upgrade(endpoint, second, attempt).catch((error: unknown) => {
       if (!mayBeOfProtocol(error)) throw error;
       throw first === 'SPDY' ? moreTelling(failure, error) : moreTelling(error, failure);
     });
@@ -44,10 +67,18 @@ export class Upgrader {
     return wire;
   }
 
-  async #upgrade(path: string, port: number, protocol: Protocol, attempt: Attempt): Promise<Wire> {
-    return protocol === 'SPDY'
-      ? new SpdyWire(await this.api.openSpdy(path, SPDY_PROTOCOL, attempt), port)
-      : new WebSocketWire(await this.api.openWebSocket(`${path}?ports=${port}`, WEBSOCKET_PROTOCOL, attempt));
+  async #upgrade({ namespace, pod, uid, port }: Endpoint, protocol: Protocol, attempt: Attempt): Promise<Wire> {
+    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(pod)}/portforward`;
+    if (protocol === 'WebSocket') {
+      return new WebSocketWire(await this.api.openWebSocket(`${path}?ports=${port}`, WEBSOCKET_PROTOCOL, attempt));
+    }
+    const keep = (session: SpdySession): void => {
+      this.#free.push({ uid, session });
+      this.trim(MOST_FREE_SESSIONS);
+    };
+    const socket = await this.api.openSpdy(path, SPDY_PROTOCOL, attempt);
+    this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+    return new SpdyWire(new SpdySession(socket, keep), port);
   }
 }
 
@@ -57,7 +88,7 @@ function otherThan(protocol: Protocol): Protocol {
 
 /** A proxy may answer an upgrade that it does not know with any status, or hang up. */
 function mayBeOfProtocol(error: unknown): error is Refusal | NoAnswer {
-  return error instanceof Refusal ? !error.isOfLogin : error instanceof NoAnswer;
+  return error instanceof Refusal ? !error.isOfLogin && error.status !== 429 : error instanceof NoAnswer;
 }
 
 function mayPass(error: Refusal | NoAnswer): boolean {

@@ -14,6 +14,8 @@ const CLEAN_CLOSES = [1000, 1005];
 export class WebSocketWire implements Wire {
   readonly #socket: WebSocket;
   readonly #preambles = [PREAMBLE_BYTES, PREAMBLE_BYTES];
+  readonly #awaitedPongs = new Map<number, () => void>();
+  #pings = 0;
 
   constructor(socket: WebSocket) {
     this.#socket = socket;
@@ -31,7 +33,10 @@ export class WebSocketWire implements Wire {
     this.#socket.on('message', (message: Buffer) => this.#receive(message, listener));
     this.#socket.on('pong', (number) => {
       listener.heard();
-      listener.pong(Number(number.toString()));
+      // A proxy may answer only the last of several pings.
+      for (const [sent, answered] of this.#awaitedPongs) {
+        if (sent <= Number(number.toString()) && this.#awaitedPongs.delete(sent)) answered();
+      }
     });
     this.#socket.once('close', (code) =>
       listener.closed(CLEAN_CLOSES.includes(code) ? undefined : new Error(CUT)),
@@ -43,8 +48,9 @@ export class WebSocketWire implements Wire {
     this.#socket.send(Buffer.concat([DATA, ...chunks]), () => done());
   }
 
-  ping(number: number): void {
-    this.#socket.ping(String(number), undefined, () => undefined);
+  ping(answered: () => void): void {
+    this.#awaitedPongs.set(++this.#pings, answered);
+    this.#socket.ping(String(this.#pings), undefined, () => undefined);
   }
 
   pause(): void {

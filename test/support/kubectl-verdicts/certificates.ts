@@ -1,6 +1,6 @@
 // Makes certificates byte by byte, since no careful tool would issue the bad ones.
 import { generateKeyPairSync, type KeyObject, randomBytes, sign } from 'node:crypto';
-import { ipBytes } from '../../../src/net/ip-bytes.ts';
+import { ipBytes } from '../../../src/model/ip-bytes.ts';
 
 const DAY_MS = 86_400_000;
 
