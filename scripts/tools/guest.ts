@@ -27,3 +27,10 @@ export function hostFiles(): Promise<string> {
 export function guestFiles(): Promise<string> {
   return withDependencies('guest-root-trixie', ['containerd', 'runc', 'busybox-static', 'nftables']);
 }
+
+/** The command for a program of `hostFiles`, which needs the libraries of its own Debian release. */
+export async function hostProgram(path: string): Promise<[string, ...string[]]> {
+  const folder = await hostFiles();
+  const libraries = join(folder, 'usr/lib/x86_64-linux-gnu');
+  return [join(libraries, 'ld-linux-x86-64.so.2'), '--library-path', libraries, join(folder, path)];
+}

@@ -8,6 +8,7 @@ const CONDA_PROGRAMS = {
   etcd: ['etcd', '3.4.16'],
   'kube-apiserver': ['kubernetes-server', '1.34.3'],
   kubectl: ['kubernetes-client', '1.34.3'],
+  kubelet: ['kubernetes-node', '1.34.3'],
   'libdeflate-gzip': ['libdeflate', '1.26'],
   initdb: ['postgresql', '18.6'],
   postgres: ['postgresql', '18.6'],

@@ -1,5 +1,6 @@
 // A real kube-apiserver with RBAC, and a stand-in kubelet whose pods are servers on loopback.
-import { readFileSync, writeFileSync } from 'node:fs';
+// Under `npm run kubelet` the kubelet is real, and its pods' ports lead to those same servers.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { kubeletProgram } from '../../scripts/tools/kubelet.ts';
 import { pinnedProgram } from '../../scripts/tools/programs.ts';
@@ -8,7 +9,16 @@ import { scratchFolder } from './cleanup.ts';
 import { attributes } from './hcl.ts';
 import { type Kubernetes, startKubernetes } from './kubernetes.ts';
 import { freePort } from './ports.ts';
+import { HOST_ADDRESS, IMAGE, IS_REAL_KUBELET, startGuest } from './real-kubelet/guest.ts';
 import { issueCertificate, type ServerCertificate } from './tls.ts';
+
+/** A real kubelet calls a pod ready only while this condition is true. */
+const GATE = 'jumphost.test/ready';
+
+interface Pod {
+  spec: { nodeName: string };
+  status: { phase?: string; conditions?: { type: string; status: string }[] };
+}
 
 export interface PodOptions {
   namespace?: string;
@@ -42,12 +52,13 @@ export async function startCluster({ users, audit = false }: ClusterOptions = {}
     '--authorization-mode=RBAC',
     // No controller runs that would make a namespace's service account.
     '--disable-admission-plugins=ServiceAccount',
+    '--kubelet-preferred-address-types=InternalIP',
     `--client-ca-file=${client.caFile}`,
     ...(audit ? [`--audit-policy-file=${folder}/audit.json`, `--audit-log-path=${folder}/audit.log`] : []),
   ];
   const cluster = new Cluster(await startKubernetes({ flags, users }), folder, client, await freePort());
   await cluster.startKubelet();
-  await cluster.addNode('node', cluster.kubeletPort);
+  if (!IS_REAL_KUBELET) await cluster.addNode('node', cluster.kubeletPort);
   await cluster.addNode('lost-node', await freePort());
   await cluster.kubelet.until(
     'the API server had made its roles',
@@ -101,6 +112,14 @@ export class Cluster {
   }
 
   async startKubelet(): Promise<void> {
+    if (IS_REAL_KUBELET) {
+      const server = `https://${HOST_ADDRESS}:${this.api.port}`;
+      this.kubelet = await startGuest(this.kubeconfig(undefined, { server }));
+      const isReady = async (): Promise<unknown> =>
+        (await this.api.call('GET', '/api/v1/nodes/node'))?.includes('"KubeletReady"');
+      await this.kubelet.until('the node was ready', isReady, 600_000);
+      return;
+    }
     const { certificateFile, keyFile } = this.client;
     const address = `127.0.0.1:${this.kubeletPort}`;
     const kubelet = new Child([await kubeletProgram(), address, certificateFile, keyFile, this.#folder]);
@@ -135,19 +154,42 @@ export class Cluster {
       name: portName,
       containerPort,
     }));
-    const spec = { nodeName: node, containers: [{ name: 'main', image: 'none', ports: named }] };
-    await this.api.call('POST', `/api/v1/namespaces/${namespace}/pods`, { metadata: { name, labels }, spec });
+    const spec = {
+      nodeName: node,
+      containers: [{ name: 'main', image: IMAGE, imagePullPolicy: 'Never', ports: named }],
+      readinessGates: [{ conditionType: GATE }],
+      enableServiceLinks: false,
+      dnsPolicy: 'Default',
+    };
+    const annotations = { ports: Object.entries(ports).map((pair) => pair.join(':')).join(' ') };
+    await this.api.call('POST', `/api/v1/namespaces/${namespace}/pods`, { metadata: { name, labels, annotations }, spec });
     await this.setReady(name, options.ready ?? true, namespace);
   }
 
   async setReady(pod: string, ready: boolean, namespace = 'default'): Promise<void> {
-    const status = { phase: 'Running', conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }] };
-    await this.api.call('PATCH', `/api/v1/namespaces/${namespace}/pods/${pod}/status`, { status });
+    const path = `/api/v1/namespaces/${namespace}/pods/${pod}`;
+    const status = ready ? 'True' : 'False';
+    const setCondition = (type: string, others: object[] = []): Promise<unknown> =>
+      this.api.call('PATCH', `${path}/status`, { status: { phase: 'Running', conditions: [...others, { type, status }] } });
+    const isSet = async (): Promise<boolean> => {
+      const found = JSON.parse((await this.api.call('GET', path)) ?? '') as Pod;
+      const { phase, conditions = [] } = found.status;
+      const has = (type: string): boolean => conditions.some((one) => one.type === type && one.status === status);
+      if (!IS_REAL_KUBELET || found.spec.nodeName !== 'node') return Boolean(await setCondition('Ready'));
+      if (phase !== 'Running') return false;
+      if (!has(GATE)) await setCondition(GATE, conditions.filter(({ type }) => type !== GATE));
+      return has(GATE) && has('Ready');
+    };
+    await this.kubelet.until(`the pod ${pod} had its status`, isSet, 300_000);
   }
 
-  /** With a grace period the pod stays as Terminating, since nothing confirms its end. */
+  /** With a grace period the pod stays as Terminating, and goes on serving. */
   async deletePod(name: string, gracePeriodSeconds = 0): Promise<void> {
     await this.api.call('DELETE', `/api/v1/namespaces/default/pods/${name}`, { gracePeriodSeconds });
+    if (gracePeriodSeconds > 0) return;
+    for (const file of readdirSync(this.#folder)) {
+      if (file.startsWith(`default.${name}.`)) rmSync(join(this.#folder, file));
+    }
   }
 
   /** By default it selects the pods whose `app` is its name, and has the port 80. */

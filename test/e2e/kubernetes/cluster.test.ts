@@ -3,6 +3,8 @@ import { startCluster } from '../../support/cluster.ts';
 import { forwardingTests } from './forwarding.ts';
 import { loginTests } from './login.ts';
 import { protocolTests } from './protocols.ts';
+import { retryTests } from './retries.ts';
+import { sessionTests } from './sessions.ts';
 import { terraformTests } from './terraform.ts';
 
 const shared = {};
@@ -12,9 +14,11 @@ beforeAll(async () => {
     users: ['newcomer', 'kubectl-only', 'narrow', 'only-get', 'only-create'],
     audit: true,
   });
-}, 300_000);
+}, 900_000);
 
 describe('forwarding', () => forwardingTests(shared));
 describe('protocols', () => protocolTests(shared));
+describe('retries', () => retryTests(shared));
+describe('sessions', () => sessionTests(shared));
 describe('login', () => loginTests(shared));
 describe('Terraform', () => terraformTests(shared));

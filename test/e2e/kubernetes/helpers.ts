@@ -1,7 +1,9 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import tls from 'node:tls';
 import { connectThrough, dialerFor } from '../../support/dialling.ts';
-import { startTcpTarget } from '../../support/index.ts';
+import { onCleanUp, startTcpTarget } from '../../support/index.ts';
 import { machineWith } from '../../support/machine.ts';
 
 export const ENOUGH = { 'pods/portforward': ['get', 'create'], pods: ['get', 'list'], services: ['get'] };
@@ -20,6 +22,26 @@ export async function dialCluster(...args) {
 export async function startNamed(name) {
   const answer = (socket) => socket.on('data', () => socket.write(name)).on('end', () => socket.end());
   return (await startTcpTarget(answer)).port;
+}
+
+/** A proxy before the API server. It passes each request on, unless `intercept` returns true. Gives its settings. */
+export async function startFront(cluster, intercept) {
+  const { keyFile, certificateFile, ca } = cluster.client;
+  const server = tls.createServer({ key: readFileSync(keyFile), cert: readFileSync(certificateFile) }, (socket) => {
+    socket.on('error', () => undefined);
+    socket.once('data', (head) => {
+      if (intercept(String(head), socket)) return;
+      const { port, hostname, ca: apiCa } = cluster.api;
+      const onward = tls.connect({ host: '127.0.0.1', port, servername: hostname, ca: apiCa });
+      onward.on('error', () => socket.destroy()).write(head);
+      socket.on('close', () => onward.destroy());
+      socket.pipe(onward).pipe(socket);
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onCleanUp(() => void server.close());
+  const host = `https://127.0.0.1:${server.address().port}`;
+  return { host, tls_server_name: 'certified', cluster_ca_certificate: ca };
 }
 
 export async function answerOn(stream) {

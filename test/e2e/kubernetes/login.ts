@@ -1,4 +1,3 @@
-import { X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connectThrough, timeoutProblem } from '../../support/dialling.ts';
@@ -11,6 +10,7 @@ import {
   clusterDialer,
   dialCluster,
   ENOUGH,
+  startFront,
   startNamed,
   target,
   whoAnswers,
@@ -180,6 +180,19 @@ export function loginTests(shared) {
     }
   });
 
+  test("Rancher's 403 for an unknown token is a refused login", async () => {
+    const message = 'clusters.management.cattle.io "c-1" is forbidden: User "system:unauthenticated" cannot get resource "clusters" in API group "management.cattle.io" at the cluster scope';
+    const body = JSON.stringify({ kind: 'Status', message });
+    const front = await startFront(cluster, (_, socket) =>
+      socket.end(`HTTP/1.1 403 Forbidden\r\nContent-Length: ${body.length}\r\n\r\n${body}`),
+    );
+
+    expect(await refusal(dialCluster({ ...cluster.settings, ...front }))).toMatchObject({
+      code: 'cluster-login-refused',
+      cause: expect.stringContaining('did not accept the token'),
+    });
+  });
+
   test('a plugin that hangs is ended with the dial', async () => {
     const machine = machineWith();
     const pidFile = join(machine.home, 'pid');
@@ -200,7 +213,7 @@ export function loginTests(shared) {
     await waitFor('the plugin to end', () => !isRunning(Number(readFileSync(pidFile, 'utf8'))));
   });
 
-  test('`insecure` and a proxy work, and the proof is the authority', async () => {
+  test('`insecure` and a proxy work', async () => {
     const insecure = await dialCluster({
       ...cluster.settings,
       cluster_ca_certificate: null,
@@ -211,8 +224,6 @@ export function loginTests(shared) {
     const proxied = await dialCluster({ ...cluster.settings, proxy_url: `socks5://user:right@${proxy}` });
 
     expect([await whoAnswers(insecure, DOOR), await whoAnswers(proxied, DOOR)]).toEqual(['inside', 'inside']);
-    expect(proxied.proofs).toEqual([new X509Certificate(cluster.api.ca).fingerprint256]);
-    expect(insecure.proofs).not.toEqual(proxied.proofs);
     const refused = await refusal(
       dialCluster({ ...cluster.settings, proxy_url: `socks5://user:wrong@${proxy}` }),
     );

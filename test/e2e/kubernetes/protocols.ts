@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { buffer, text } from 'node:stream/consumers';
-import { connect, createServer } from 'node:tls';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { connectThrough } from '../../support/dialling.ts';
-import { onCleanUp, startTcpTarget } from '../../support/index.ts';
+import { startTcpTarget } from '../../support/index.ts';
 import { refusal } from '../../support/machine.ts';
-import { clusterDialer, dialCluster, ENOUGH, startNamed, target, whoAnswers } from './helpers.ts';
+import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
+import { answerOn, clusterDialer, dialCluster, ENOUGH, startFront, startNamed, target, whoAnswers } from './helpers.ts';
 
 const check = (link, to) =>
   Attempt.run(AbortSignal.timeout(60_000), { limitMs: 60_000 }, (attempt) => link.check(to, attempt));
+/** How long a connection waits for a pod that never listens. */
+const PATIENCE_MS = IS_REAL_KUBELET ? 10_000 : 2000;
 const hex = (digits) => Buffer.from(digits.replaceAll(' ', ''), 'hex');
 
 export function protocolTests(shared) {
@@ -29,27 +29,8 @@ export function protocolTests(shared) {
   });
 
   /** A proxy that passes all but requests for SPDY, which `answer` gets. */
-  async function behindProxy(answer) {
-    const { keyFile, certificateFile, ca } = cluster.client;
-    const server = createServer(
-      { key: readFileSync(keyFile), cert: readFileSync(certificateFile) },
-      (socket) => {
-        socket.on('error', () => undefined);
-        socket.once('data', (head) => {
-          if (String(head).startsWith('POST')) return answer(socket);
-          const { port, hostname, ca: apiCa } = cluster.api;
-          const onward = connect({ host: '127.0.0.1', port, servername: hostname, ca: apiCa });
-          onward.on('error', () => socket.destroy()).write(head);
-          socket.on('close', () => onward.destroy());
-          socket.pipe(onward).pipe(socket);
-        });
-      },
-    );
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    onCleanUp(() => void server.close());
-    const host = `https://127.0.0.1:${server.address().port}`;
-    return { host, tls_server_name: 'certified', cluster_ca_certificate: ca };
-  }
+  const behindProxy = (answer) =>
+    startFront(cluster, (head, socket) => head.startsWith('POST') && (answer(socket), true));
 
   test('data goes by SPDY and a check by WebSocket, and a role with one verb is asked for the other once', async () => {
     const cases = [
@@ -62,7 +43,8 @@ export function protocolTests(shared) {
       await cluster.expose(`verb-${name}`, await startNamed(name));
       const [link, to] = [await dialCluster(settings), target('service', `verb-${name}`)];
       await check(link, to);
-      expect([await whoAnswers(link, to), await whoAnswers(link, to)]).toEqual([name, name]);
+      const streams = [await connectThrough(link, to), await connectThrough(link, to)];
+      expect(await Promise.all(streams.map(answerOn))).toEqual([name, name]);
       expect([name, upgradesTo(`verb-${name}-0`)]).toEqual([name, upgrades]);
     }
   });
@@ -113,8 +95,11 @@ export function protocolTests(shared) {
       const [link, to] = [await dialCluster(settings()), target('pod', `sluggish-deaf-${user}`)];
       const named = { code: 'pod-unreachable', cause: expect.stringContaining('Nothing listens on port 80') };
 
-      expect(await refusal(connectThrough(link, to).then(text))).toMatchObject(named);
-      expect(await refusal(connectThrough(link, to))).toMatchObject(named);
+      const connect = () =>
+        Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, (attempt) => link.connect(to, attempt));
+
+      expect(await refusal(connect().then(text))).toMatchObject(named);
+      expect(await refusal(connect())).toMatchObject(named);
       expect(await refusal(check(link, to))).toMatchObject(named);
     });
   });
@@ -143,7 +128,6 @@ export function protocolTests(shared) {
       socket.write(Buffer.concat([Buffer.from(upgrade), hex(replies)]));
       socket.on('data', (chunk) => chunk.includes('go!') && socket.end(hex(script)));
     });
-    const link = await dialCluster({ ...cluster.settings, ...proxy });
     const cases = [
       [lastData + noErrors, /^hi$/],
       [noErrors + lastData, /^hi$/],
@@ -157,6 +141,7 @@ export function protocolTests(shared) {
 
     for (const [frames, outcome] of cases) {
       script = frames;
+      const link = await dialCluster({ ...cluster.settings, ...proxy });
       const stream = await connectThrough(link, target('pod', 'scripted'));
       stream.write('go!');
       expect(await text(stream).catch(String)).toMatch(outcome);

@@ -59,10 +59,13 @@ func (p pod) forward(port string, stream io.ReadWriteCloser) error {
 	return err
 }
 
-func (p pod) serve(port string, data io.ReadWriteCloser, errors io.Writer) {
-	if err := p.forward(port, data); err != nil {
+// serve reports whether the connection ended without an error.
+func (p pod) serve(port string, data io.ReadWriteCloser, errors io.Writer) bool {
+	err := p.forward(port, data)
+	if err != nil {
 		fmt.Fprintf(errors, "error forwarding port %s to pod %s, uid : %v", port, p.name, err)
 	}
+	return err == nil
 }
 
 func main() {

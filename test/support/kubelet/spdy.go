@@ -47,8 +47,11 @@ func serveSpdy(p pod, response http.ResponseWriter) {
 		}
 		go func() {
 			defer errors.Close()
-			defer data.Reset()
-			p.serve(data.Headers().Get("port"), data, errors)
+			defer data.Close()
+			if !p.serve(data.Headers().Get("port"), data, errors) {
+				data.Reset()
+				errors.Reset()
+			}
 		}()
 	})
 }
