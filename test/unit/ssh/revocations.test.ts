@@ -67,6 +67,16 @@ test('a part that the provider does not know stops it, unless that part says it 
   expect((await refusal(withSection(77, Buffer.alloc(0)))).cause).toContain('unknown type 77');
 });
 
+test('a KRL of 15 MiB of empty parts is refused at its limit', async () => {
+  const krl = readFileSync(await makeKrl([`key: ${host.publicKey}`]));
+  const emptyListOfSerials = Buffer.of(0x20, 0, 0, 0, 0);
+  const section = Buffer.concat([strings('', ''), Buffer.alloc(15 << 20, emptyListOfSerials)]);
+
+  const problem = await refusal(load(scratchFile(Buffer.concat([krl, Buffer.of(1), strings(section)]))));
+
+  expect(problem.cause).toContain('over the limit of 500000 entries');
+});
+
 test('a damaged KRL is read or refused, and never crashes', async () => {
   const lines = [
     'serial: 3',
