@@ -1,5 +1,4 @@
 import { type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
-import type { PeerCertificate, TLSSocket } from 'node:tls';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { Link, Stream } from '../../dial/link.ts';
 import type { Address } from '../../model/address.ts';
@@ -9,11 +8,13 @@ import { JumphostError, messageOf, type Problem } from '../../model/problem.ts';
 import { VERSION } from '../../model/version.ts';
 import { abortable } from '../../net/deadline.ts';
 import { readBody, requestOver } from '../../net/http.ts';
-import { startTls, TlsFailure } from '../../net/tls.ts';
+import { TlsFailure } from '../../net/tls.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
+import { parseJson } from '../../system/json.ts';
 import { printable } from '../../system/printable.ts';
 import type { Credential, Credentials } from './credentials.ts';
-import { Refusal } from './refusals.ts';
+import { problemOfRefusal, Refusal } from './refusals.ts';
+import type { RetryAfter } from './retry-after.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
 const HEADERS = { 'User-Agent': `terraform-provider-jumphost/${VERSION}`, Accept: 'application/json, */*' };
@@ -28,18 +29,19 @@ export class NoAnswer extends JumphostError {}
 
 /** Requests to an API server over the link below. An unwanted answer rejects with a `Refusal`. */
 export class ApiServer {
-  /** The fingerprint of what vouched for the server's certificate. The servers of one cluster have it in common. */
-  proof: string | undefined;
   readonly #spec: KubernetesSpec;
   readonly #credentials: Credentials;
+  readonly #retryAfter: RetryAfter;
   readonly #below: Link;
   readonly #address: Address;
   readonly #isSecure: boolean;
+  #hasConnected = false;
 
-  constructor(spec: KubernetesSpec, credentials: Credentials, below: Link) {
+  constructor(spec: KubernetesSpec, credentials: Credentials, retryAfter: RetryAfter, below: Link) {
     const { protocol, hostname, port } = new URL(spec.server);
     this.#spec = spec;
     this.#credentials = credentials;
+    this.#retryAfter = retryAfter;
     this.#below = below;
     this.#isSecure = protocol === 'https:';
     this.#address = { host: withoutBrackets(hostname), port: Number(port || (this.#isSecure ? 443 : 80)) };
@@ -55,14 +57,14 @@ export class ApiServer {
     return this.#send(attempt, async (stream, credential) => {
       const headers = { ...HEADERS, ...credential.headers };
       const { signal } = attempt;
-      const { status, body } = await requestOver(stream, {
+      const answer = await requestOver(stream, {
         url,
         headers,
         maxBytes: LIMITS.clusterAnswerBytes,
         signal,
       });
-      if (status !== 200) throw new Refusal(status, body.toString(), credential);
-      const object = parsed(body) as Partial<Body> | undefined;
+      if (answer.status !== 200) throw new Refusal(answer, credential);
+      const object = parsed(answer.body) as Partial<Body> | undefined;
       if (object?.kind === kind) return object as Body;
       throw new JumphostError({
         ...this.#unreachable('does not answer as a Kubernetes API server'),
@@ -82,7 +84,7 @@ export class ApiServer {
         skipsMasking: this.#isSecure,
         signal: attempt.signal,
       }).catch((error: unknown) => {
-        throw error instanceof UpgradeRefused ? new Refusal(error.status, error.body, credential) : error;
+        throw error instanceof UpgradeRefused ? new Refusal(error, credential) : error;
       }),
     );
   }
@@ -97,7 +99,7 @@ export class ApiServer {
         const { statusCode = 0, headers: given } = answer;
         if (statusCode === 101 && given.upgrade?.toUpperCase() === SPDY) return stream;
         const body = statusCode === 101 ? '' : await abortable(refusalIn(answer), attempt.signal);
-        throw new Refusal(statusCode, body, credential);
+        throw new Refusal({ status: statusCode, headers: given, body }, credential);
       } catch (error) {
         stream.destroy();
         throw error;
@@ -112,37 +114,36 @@ export class ApiServer {
   ): Promise<Result> {
     const heldBefore = this.#credentials.held;
     for (let mayRenew = true; ; mayRenew = false) {
+      await this.#retryAfter.passed(attempt);
       const credential = await this.#credentials.current(attempt);
       try {
         return await request(await this.#connect(credential, attempt), credential);
       } catch (error) {
         attempt.signal.throwIfAborted();
         if (!(error instanceof Refusal)) throw this.#explain(error);
+        if (error.status === 429 || error.status >= 500) {
+          this.#retryAfter.note(error.retryAfter, problemOfRefusal(error, this.#spec));
+        }
         if (error.isOfLogin) this.#credentials.discard(credential);
         if (!error.isOfLogin || !mayRenew || credential !== heldBefore) throw error;
       }
     }
   }
 
-  async #connect({ secureContext }: Credential, attempt: Attempt): Promise<Stream> {
-    const isFirst = this.proof === undefined;
+  async #connect({ tls }: Credential, attempt: Attempt): Promise<Stream> {
+    const isFirst = !this.#hasConnected;
+    this.#hasConnected = true;
     const reword = (problem: Problem): Problem => this.#aboutTheWay(problem);
     const plain = await attempt.part({ reword, hop: undefined }, (part) =>
       this.#below.connect(this.#address, part),
     );
     attempt.waitFor(() => this.#unreachable('accepted a connection, but did not answer in time'));
     if (isFirst) attempt.passed('connect');
-    if (!this.#isSecure) {
-      this.proof = '';
-      return plain;
-    }
-    const { serverName, insecure } = this.#spec;
+    if (!this.#isSecure) return plain;
+    const { serverName, trust } = this.#spec;
     try {
-      const secure = await attempt.until(
-        startTls(plain, serverName, { secureContext, rejectUnauthorized: !insecure }),
-      );
-      this.proof ??= anchorOf(secure).fingerprint256;
-      if (isFirst) attempt.passed('certificate', insecure ? 'not checked' : serverName);
+      const secure = await attempt.until(tls.start(plain, serverName));
+      if (isFirst) attempt.passed('certificate', trust.insecure ? 'not checked' : serverName);
       return secure;
     } catch (error) {
       plain.destroy();
@@ -229,21 +230,8 @@ function refusalIn(answer: IncomingMessage): Promise<string> {
 
 function parsed(body: Buffer): unknown {
   try {
-    return JSON.parse(body.toString());
+    return parseJson(body);
   } catch {
     return undefined;
   }
-}
-
-/** An unchecked chain proves only its first certificate, since anyone can send the rest. */
-function anchorOf(socket: TLSSocket): PeerCertificate {
-  let certificate = socket.getPeerCertificate(true);
-  while (
-    socket.authorized &&
-    'issuerCertificate' in (certificate as object) &&
-    certificate.issuerCertificate !== certificate
-  ) {
-    certificate = certificate.issuerCertificate;
-  }
-  return certificate;
 }
