@@ -31,3 +31,8 @@ export async function tryRoute(
 export async function queueWarning(owner: Owner, problem: Problem, signal: AbortSignal): Promise<void> {
   await ask(await attach(null, owner, { signal }), 'queueWarning', { owner, problem }, { signal });
 }
+
+/** Has a sidecar write a warning to Terraform's standard error, which it can do even after the run has ended. */
+export async function announce(owner: Owner, problem: Problem, signal: AbortSignal): Promise<void> {
+  await ask(await attach(null, owner, { signal }), 'announce', { owner, problem }, { signal });
+}

@@ -18,6 +18,8 @@ export interface TerraformCommand {
   readonly savesPlan: boolean;
   /** `-destroy` or `-refresh-only`: resources are refreshed, but their configuration is not planned. */
   readonly skipsConfiguration: boolean;
+  /** `refresh` or `-refresh-only`. Unlike a destroy, it never shows the provider a resource's configuration. */
+  readonly onlyRefreshes?: boolean;
 }
 
 export function isSameOwner(one: Owner, other: Owner): boolean {

@@ -71,6 +71,8 @@ export const TITLES = {
   'callers-unknown': 'Cannot tell who connects to a port',
   'leads-nowhere': 'The port leads nowhere',
 
+  'secret-would-be-stored': 'The state would hold a secret',
+  'secret-not-stored': 'The state does not hold a secret that is needed',
   'bastion-changed': 'The saved plan is for another bastion',
   'may-not-resume': 'A saved plan may not reopen this tunnel',
   'plan-unreadable': 'Cannot read the saved plan',

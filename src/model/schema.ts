@@ -39,6 +39,8 @@ interface AttributeBase {
   /** `defaulted` is optional, and computed when it is not set. */
   readonly presence: 'required' | 'optional' | 'defaulted' | 'computed';
   readonly sensitive?: boolean;
+  /** Terraform and OpenTofu 1.11 and later demand null for it in plans and states. Earlier releases ignore this. */
+  readonly writeOnly?: boolean;
   /** Keeps the white space around a string, or around each string of a list, which is otherwise trimmed. */
   readonly verbatim?: boolean;
   /** Mends more of what pasting does to such a string. It runs before `check`, and is harmless to repeat. */

@@ -45,11 +45,13 @@ export function checkedConfig(
 
 /** Encodes what a block made of `written`, which it saw only tidied. */
 export function encodeResult(
-  { attributes }: Block<Attributes>,
+  block: Block<Attributes>,
   result: object,
   written: Encoded | null | undefined,
 ): Encoded {
-  return encodeValues(asWritten(result, decodeValues(written, attributes) ?? {}, attributes), attributes);
+  const { attributes } = block;
+  const values = asWritten(result, decodeValues(written, attributes) ?? {}, attributes) as Values;
+  return encodeValues(block.conceal?.(values) ?? values, attributes);
 }
 
 function findings(block: Block<Attributes>, written: Values, signal: AbortSignal): Diagnostic[] {

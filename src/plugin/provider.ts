@@ -13,6 +13,8 @@ export interface Block<A extends Attributes> {
   readonly attributes: A;
   /** Rules across attributes. Each attribute's own `check` has run by then. */
   validate?(config: Draft<A>, call: Call): void;
+  /** Has the last word on each result, after the user's own text has been put back into it. */
+  conceal?(values: Draft<A>): Draft<A>;
 }
 
 export interface DataSource<A extends Attributes = Attributes> extends Block<A> {
@@ -26,6 +28,8 @@ export interface WithPrivate<Values> {
 }
 
 export interface Resource<A extends Attributes = Attributes> extends Block<A> {
+  /** The computed attributes that a state of an earlier version lacks. */
+  upgrade?(state: Known<A>): Partial<Known<A>>;
   /** Called whenever Terraform loads the resource from its state (UpgradeResourceState). */
   load?(state: Known<A>, call: Call): Promise<void>;
   read(state: WithPrivate<Known<A>>, call: Call): Promise<WithPrivate<Known<A>>>;

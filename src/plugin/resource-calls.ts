@@ -27,9 +27,11 @@ export async function upgradeState(
         `${SCHEMA_VERSION}. Install the newer provider.`,
     );
   }
-  const state = decodeState(resource, rawState);
-  if (state) await resource.load?.(state, call);
-  return { state: encodeValues(decodeValues(rawState, resource.attributes), resource.attributes) };
+  const stored = decodeState(resource, rawState);
+  if (!stored) return { state: encodeValues(null, resource.attributes) };
+  const state = { ...stored, ...resource.upgrade?.(stored) } as Known<Attributes>;
+  await resource.load?.(state, call);
+  return { state: encodeResult(resource, state, rawState) };
 }
 
 export async function readResource(

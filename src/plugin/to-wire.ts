@@ -50,7 +50,8 @@ function attributesToWire(attributes: Attributes): Uint8Array[] {
   });
 }
 
-function encodeAttribute(name: string, { type, description, presence, sensitive }: Attribute): Uint8Array {
+function encodeAttribute(name: string, attribute: Attribute): Uint8Array {
+  const { type, description, presence, sensitive, writeOnly } = attribute;
   return wire.Attribute.encode({
     name,
     description,
@@ -59,6 +60,7 @@ function encodeAttribute(name: string, { type, description, presence, sensitive 
     optional: presence === 'optional' || presence === 'defaulted',
     computed: presence === 'computed' || presence === 'defaulted',
     sensitive,
+    writeOnly,
     ...typeToWire(type),
   }).finish();
 }

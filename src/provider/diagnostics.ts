@@ -1,11 +1,13 @@
 import type { SettingsSource } from '../model/bastion-settings.ts';
 import { detailOf, type Problem, problemOf, type SettingPath, TITLES } from '../model/problem.ts';
 import type { AttributePath, Diagnostic } from '../plugin/diagnostic.ts';
+import type { Bastion } from '../settings/bastion.ts';
 import { LEG_BLOCKS } from '../settings/leg-blocks.ts';
 
 /** How a block's attributes relate to the settings that a problem names. */
 export interface DiagnosticScope {
   readonly source: SettingsSource;
+  readonly from?: Bastion['from'];
   /** The attribute that names the tunnel's target. */
   readonly targetAttribute?: string;
 }
@@ -29,16 +31,20 @@ function pathOf(
   return attribute === undefined ? undefined : [attribute];
 }
 
+/** A diagnostic can point only into the block at hand, as it is written now. Any other setting is named. */
+export function describeSetting({ bastionSetting }: Problem, { source, from }: DiagnosticScope): string | undefined {
+  if (!bastionSetting?.length || (source !== 'provider' && !from)) return undefined;
+  const setting = `${formatPath(bastionSetting)} of the ${source === 'provider' ? 'provider block' : 'tunnel'}`;
+  return `Setting: ${setting}${from ? `, as ${from} has it` : ''}`;
+}
+
 export function diagnosticOf(
   severity: Diagnostic['severity'],
   problem: Problem,
   scope?: DiagnosticScope,
 ): Diagnostic {
-  // A diagnostic can point only into the block at hand, so a setting of the provider block is named.
-  const setting =
-    problem.bastionSetting?.length && scope?.source === 'provider'
-      ? `${problem.hop || problem.stage ? '\n' : '\n\n'}Setting: ${formatPath(problem.bastionSetting)} of the provider block`
-      : '';
+  const line = scope && describeSetting(problem, scope);
+  const setting = line ? `${problem.hop || problem.stage ? '\n' : '\n\n'}${line}` : '';
   return {
     severity,
     summary: TITLES[problem.code],

@@ -40,10 +40,10 @@ export function keysAfterLogin(
 export async function withPlannedKeys(
   context: ProviderContext,
   memory: KeyMemory,
-  route: Route,
+  route: Route | null,
 ): Promise<KeyMemory> {
   const plan = await context.savedPlan();
-  if (!plan) return memory;
+  if (!plan || !route) return memory;
   const outdated = plan.outdatedHops.filter((name) => !memory.renewed?.includes(name));
   return { ...memory, keys: { ...memory.keys, ...keysOfRoute(plan.hostKeys, route) }, outdated, isFromPlan: true };
 }

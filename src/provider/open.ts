@@ -118,7 +118,7 @@ async function openInScope(
   if (request.listensOnBastion && !route && port !== null) return { port };
 
   const place = placeOf(request, route);
-  const keyMemory = route ? await withPlannedKeys(context, keyMemoryOf(opening), route) : undefined;
+  const keyMemory = await withPlannedKeys(context, keyMemoryOf(opening), route);
   const lease = { ...(await leaseFor(context, opening, signal)), keyMemory };
   const { recordedPorts } = context;
   if (lease.state === 'recorded' && port !== null && !place.bastion && bastion)
@@ -151,6 +151,7 @@ async function openInScope(
 async function open(context: ProviderContext, opening: Opening, call: Call): Promise<OpenedTunnel> {
   const scope = {
     source: opening.bastion?.source ?? 'provider',
+    from: opening.bastion?.from,
     targetAttribute: opening.request.targetAttribute,
   };
   try {

@@ -61,5 +61,6 @@ export function parseTerraformCommand(
     planFile: name === 'apply' ? operand : undefined,
     savesPlan: name === 'plan' && Boolean(flags.get('out')),
     skipsConfiguration: isOn('destroy') || isOn('refresh-only'),
+    onlyRefreshes: name === 'refresh' || isOn('refresh-only'),
   };
 }

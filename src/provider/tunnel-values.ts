@@ -32,8 +32,15 @@ const COMMON_ATTRIBUTES = {
     type: { nesting: 'single', attributes: BASTION_ATTRIBUTES, strays: STRAYS_IN_BASTION },
     presence: 'optional',
     description:
-      'How to reach the bastion, in place of the provider block and the `JUMPHOST_` variables. Terraform ' +
-      'writes it, secrets included, into the state of a resource or data source.',
+      'How to reach the bastion, in place of the provider block and the `JUMPHOST_` variables. Its secrets ' +
+      'stay out of the state, unless `store_secrets` is set.',
+  },
+  store_secrets: {
+    type: 'bool',
+    presence: 'optional',
+    description:
+      "Keep the secrets of the tunnel's own settings in the state, in clear, for the commands that do not read the " +
+      'configuration. Default `false`. An ephemeral tunnel stores nothing.',
   },
   id: { type: 'string', presence: 'computed', description: 'Names the tunnel for `jumphost_close`.' },
 } as const satisfies Attributes;

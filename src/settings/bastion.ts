@@ -9,4 +9,6 @@ export interface Bastion {
   readonly lastLeg: string;
   /** What the provider block said of the machine, in a call that comes before the block itself. */
   readonly machine?: MachineSettings;
+  /** Set if the settings are not those of the configuration as it is now. */
+  readonly from?: 'the state' | 'the saved plan';
 }

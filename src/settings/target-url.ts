@@ -41,6 +41,7 @@ const HOLDS_SECRET =
 
 export interface TargetUrl {
   readonly target: Address;
+  readonly schemePort: number | undefined;
   /** The same URL with only its host and port replaced. */
   at(address: Address): string;
 }
@@ -105,5 +106,5 @@ export function parseTargetUrl(pasted: string): TargetUrl | string {
     const local = formatAddress(address).replace(/:(?=\d+$)/, () => instance + (separator ?? ':'));
     return prefix + local + leftover + rest;
   };
-  return { target: { host: written.replace(/^\[|\]$/g, ''), port }, at };
+  return { target: { host: written.replace(/^\[|\]$/g, ''), port }, schemePort: defaultPortOf(prefix), at };
 }

@@ -4,6 +4,7 @@ import type { Owner } from '../../model/lease.ts';
 import { tunnelKey } from '../../model/port-choice.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { describePath, identityOf } from '../../model/route.ts';
+import { describeSetting } from '../../provider/diagnostics.ts';
 import { placeOf } from '../../provider/kinds/place.ts';
 import { accessAt } from '../../settings/machine-settings.ts';
 import { ownStartTime } from '../../system/clock.ts';
@@ -24,16 +25,18 @@ interface OpenOptions {
 }
 
 /** The provider's remedies speak of blocks and plans. */
-function forCommandLine(problem: Problem, { name, missingSecrets = [] }: ResolvedTunnel): Problem {
+function forCommandLine(problem: Problem, { name, bastion, missingSecrets = [] }: ResolvedTunnel): Problem {
   if (problem.tunnelSetting === 'local_port') {
     const remedy = `Free the port, or choose another, as in ${name === 'socks' ? '--socks-port 11080' : `15000=${name}`}.`;
     return { ...problem, remedy };
   }
   const mayBeCredentials =
     problem.stage === 'login' || (problem.stage === 'connect' && problem.code !== 'unreachable');
-  if (missingSecrets.length === 0 || !mayBeCredentials) return problem;
-  const lacks = `The provider block sets ${missingSecrets.join(' and ')}, which a state never holds.`;
-  return { ...problem, remedy: `${lacks} ${howToGive(missingSecrets)}\n\n${problem.remedy}` };
+  const setting = bastion.from && describeSetting(problem, bastion);
+  const remedy = setting ? `${problem.remedy}\n\n${setting}, unless an option gives it` : problem.remedy;
+  if (missingSecrets.length === 0 || !mayBeCredentials) return { ...problem, remedy };
+  const lacks = `The route sets ${missingSecrets.join(' and ')}, which the state does not hold.`;
+  return { ...problem, remedy: `${lacks} ${howToGive(missingSecrets)}\n\n${remedy}` };
 }
 
 /** Returns the port. One that is not fixed comes from a range of its own, and so is never in Terraform's way. */

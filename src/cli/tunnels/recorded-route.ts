@@ -3,8 +3,11 @@ import type { BastionSettings } from '../../model/bastion-settings.ts';
 import type { TunnelKind } from '../../provider/kinds/kind.ts';
 import type { SavedTunnel } from '../../provider/resume/plan-state.ts';
 import { type ResumeRecord, settingsFromRecord } from '../../provider/resume/record.ts';
+import { missingSecretsOf, withoutSecrets } from '../../provider/secrets.ts';
 import { ownSettings, type TunnelValues } from '../../provider/tunnel-values.ts';
 import { settingsFor } from '../../settings/leg-blocks.ts';
+import { withEnvironment } from '../../settings/written-hop.ts';
+import { currentMachine } from '../../system/machine.ts';
 import { CommandError } from '../command.ts';
 import { machineSettingsIn } from '../route-arguments.ts';
 import { type Assignment, optionFor, withAssignments } from '../setting-options.ts';
@@ -50,6 +53,13 @@ function lackedBy(record: ResumeRecord, given: readonly string[]): string[] {
   );
 }
 
+/** A tunnel with its own settings takes nothing from the variables but the secrets that the state lacks. */
+function fromVariables(omitted: readonly string[]): BastionSettings {
+  const offered = omitted.length > 0 ? withEnvironment({}, currentMachine()) : {};
+  const isLacked = (name: string): boolean => omitted.includes(name.replace(/_file$/, ''));
+  return Object.fromEntries(Object.entries(offered).filter(([name, value]) => value && isLacked(name)));
+}
+
 export function recordedRoute(
   { address, privateData }: SavedTunnel,
   kind: TunnelKind,
@@ -58,19 +68,22 @@ export function recordedRoute(
 ): RecordedRoute {
   const { lastLeg } = kind;
   const given = assignments.map(({ path }) => path.join('.'));
-  const own = ownSettings(kind, values);
-  const record = typeof own === 'object' ? undefined : privateData.record;
-  const recorded: BastionSettings | undefined = typeof own === 'object' ? own : record?.settings;
-  if (!recorded)
+  const withheld = missingSecretsOf(values);
+  const own = ownSettings(kind, withoutSecrets(values, withheld));
+  const omitted = withheld.map((path) => path.replace(/^bastion\./, ''));
+  const record: ResumeRecord | undefined =
+    typeof own === 'object' ? { version: 1, settings: { ...own, ...fromVariables(omitted) }, omitted } : privateData.record;
+  if (!record)
     throw new CommandError(`The state has no route for ${address}. Apply once, which records it.`);
 
-  const lacking = record ? lackedBy(record, given) : [];
+  const recorded = record.settings;
+  const lacking = lackedBy(record, given);
   // Without a credential the login may fail. Without any other setting, the dial might end at another machine.
-  const needed = lacking.filter((one) => record && !settingsFromRecord({ ...record, omitted: [one] }, {}));
+  const needed = lacking.filter((one) => !settingsFromRecord({ ...record, omitted: [one] }, {}));
   if (needed.length > 0) {
     throw new CommandError(
-      `The provider block of ${address} sets ${needed.join(' and ')}, which a state never holds, and the ` +
-        `route cannot do without.\n\n${howToGive(needed)}`,
+      `The route of ${address} sets ${needed.join(' and ')}, which the state does not hold, and ` +
+        `cannot do without.\n\n${howToGive(needed)}`,
     );
   }
   // An option for a hop applies to the routes that have that hop.
@@ -81,7 +94,8 @@ export function recordedRoute(
   return {
     bastion: {
       settings: settingsFor(lastLeg, withAssignments(recorded, usable)),
-      source: record ? 'provider' : 'bastion',
+      source: own ? 'bastion' : 'provider',
+      from: 'the state',
       lastLeg,
       machine: machineSettingsIn(assignments),
     },

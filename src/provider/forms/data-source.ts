@@ -7,6 +7,7 @@ import { openConfigured } from '../open.ts';
 import { notesOn } from '../resume/notes.ts';
 import { encodePrivateData, RESUME } from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
+import { SAVED_PLAN_NEEDS_SECRET, secretNotesOf, secretNotStored, withoutSecrets } from '../secrets.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 
 export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): DataSource<TunnelAttributes & typeof RESUME> {
@@ -15,8 +16,13 @@ export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): Da
     ...block,
     attributes: { ...block.attributes, ...RESUME },
 
+    conceal: (values) => withoutSecrets(values, secretNotesOf(values).withheld ?? []),
+
     async read(config, call) {
       if (config.enabled === false) return withOutputs(kind, config, null, 'data-disabled');
+      const { withheld } = secretNotesOf(config);
+      if (withheld && (await context.owner()).command?.savesPlan)
+        throw new JumphostError(secretNotStored(withheld, SAVED_PLAN_NEEDS_SECRET));
       const bastion = context.bastionOf(kind, config);
       if (!bastion) {
         throw new JumphostError({
@@ -34,7 +40,7 @@ export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): Da
       const { port, seenKeys } = await openConfigured(context, { ...tunnel, blockId, form: 'data', until: 'usable' }, call);
       const notes = await notesOn(context, bastion, seenKeys, call.signal);
       await warnIfUnresumable(context, notes.record, call);
-      return { ...withOutputs(kind, config, port, blockId), resume: encodePrivateData(notes) };
+      return { ...withOutputs(kind, config, port, blockId), resume: encodePrivateData({ ...notes, withheld }) };
     },
   };
 }

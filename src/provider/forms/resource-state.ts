@@ -1,3 +1,4 @@
+import { leasesOfRun } from '../../control/tunnels.ts';
 import { withConsequences } from '../../model/consequences.ts';
 import { isLeaving } from '../../model/ports/lease-state.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
@@ -10,6 +11,7 @@ import { openFromState, type RecordedTunnel } from '../open.ts';
 import type { PrivateData } from '../resume/private-data.ts';
 import { type ResumeRecord, settingsFromRecord } from '../resume/record.ts';
 import { successorAmong } from '../resume/succession.ts';
+import { missingSecretsOf, secretNotStored } from '../secrets.ts';
 import type { TunnelValues } from '../tunnel-values.ts';
 
 /** Whether the tunnel's configuration is yet to be planned, or has been, and so has the last word on its port. */
@@ -17,6 +19,12 @@ async function configurationDecides(context: ProviderContext): Promise<boolean> 
   const { command } = await context.owner();
   if (!command || command.skipsConfiguration || !['plan', 'apply'].includes(command.name)) return false;
   return (await context.savedPlan())?.problem === undefined;
+}
+
+/** The provider block as it is now, or the tunnel's own settings as the state has them. */
+export function bastionOfState(context: ProviderContext, kind: TunnelKind, state: TunnelValues): Bastion | undefined {
+  const bastion = context.bastionOf(kind, state);
+  return bastion?.source === 'bastion' ? { ...bastion, from: 'the state' } : bastion;
 }
 
 /** The settings as they are now, else as they were recorded, else nothing. */
@@ -32,8 +40,9 @@ export async function usableBastion(
     settings: recorded,
     source: 'provider',
     lastLeg: kind.lastLeg,
+    from: 'the state',
   };
-  for (const bastion of [context.bastionOf(kind, state), fallback]) {
+  for (const bastion of [bastionOfState(context, kind, state), fallback]) {
     // The block may have been removed along with the tunnel, and then names no bastion.
     if (bastion && (await context.route(bastion, signal).catch(() => undefined))) return bastion;
   }
@@ -47,12 +56,16 @@ async function warnOfNoBastion(
   state: TunnelValues,
   call: Call,
 ): Promise<void> {
-  const current = context.bastionOf(kind, state);
-  const unknown: Problem = {
-    code: 'unknown-settings',
-    cause: 'The way to the bastion is known only after apply, so for now the port leads nowhere.',
-    remedy: 'That does no harm unless a dependent is read while planning.',
-  };
+  const current = bastionOfState(context, kind, state);
+  const missing = missingSecretsOf(state);
+  const unknown: Problem =
+    missing.length > 0
+      ? secretNotStored(missing, 'Nor does the configuration have it before the apply, so for now the port leads nowhere.')
+      : {
+          code: 'unknown-settings',
+          cause: 'The way to the bastion is known only after apply, so for now the port leads nowhere.',
+          remedy: 'That does no harm unless a dependent is read while planning.',
+        };
   const problem = current
     ? await context.route(current, call.signal).then(() => undefined, problemOf)
     : unknown;
@@ -114,7 +127,8 @@ export async function openBeforePlan(
   how: Pick<FromState, 'bastion' | 'until' | 'predecessors' | 'keyMemory'>,
   call: Call,
 ): Promise<void> {
-  const planFollows = await configurationDecides(context);
+  // Without its secrets the tunnel can only wait for its plan. A destroy makes one too, as it refreshes.
+  const planFollows = missingSecretsOf(state).length > 0 || (await configurationDecides(context));
   if (planFollows && kind.request(state).listensOnBastion) return;
   await openRecorded(
     context,
@@ -123,6 +137,21 @@ export async function openBeforePlan(
     { ...how, state: 'recorded', until: planFollows ? 'listening' : how.until },
     call,
   );
+}
+
+/** The plan of a removal is not shown the configuration. The refresh of a destroy is, and has then opened the tunnel. */
+async function refuseRemovalWithoutSecrets(context: ProviderContext, state: TunnelValues): Promise<void> {
+  const missing = missingSecretsOf(state);
+  if (missing.length === 0 || state.enabled === false) return;
+  const leases = await leasesOfRun(await context.owner());
+  if (leases.some(({ lease, isReservation }) => lease.blockId === state.id && !isReservation)) return;
+  const problem = secretNotStored(missing, 'So the dependents that are deleted along with it could not be reached.');
+  throw new JumphostError({
+    ...problem,
+    remedy:
+      'Destroy without `-refresh=false`. To remove only the tunnel, first apply it with `enabled = false`, or forget it ' +
+      `with \`terraform state rm\`.\n\nOr change where the secret comes from, and apply that first. ${problem.remedy}`,
+  });
 }
 
 /**
@@ -136,6 +165,7 @@ export async function keepPortForRemoval(
   { record, predecessors, hostKeys: keys }: PrivateData,
   call: Call,
 ): Promise<void> {
+  await refuseRemovalWithoutSecrets(context, state);
   if (!(await configurationDecides(context))) return;
   const bastion = await usableBastion(context, kind, state, record, call.signal);
   try {

@@ -3,12 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { leasesOfRun, PortRefused } from '../../control/tunnels.ts';
 import { isOnlyOnBastion } from '../../legs/direct/spec.ts';
 import { UNKNOWN } from '../../model/schema.ts';
-import type { Bastion } from '../../settings/bastion.ts';
 import { ScopedError } from '../diagnostics.ts';
 import { outdatedHopsOf } from '../host-keys.ts';
 import { keyOf } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
 import type { PrivateData } from '../resume/private-data.ts';
+import { withLentSecrets, withoutSecrets } from '../secrets.ts';
 import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import {
   configuredPortOf,
@@ -39,7 +39,7 @@ async function hasNewTarget({ context, kind, prior, call }: Updating, tunnel: Kn
   if (spec.kind === 'socks') return false;
   if (!isDeepStrictEqual(spec, kind.request(prior).spec)) return true;
   if (spec.kind !== 'forward' || !isOnlyOnBastion(spec.target)) return false;
-  const bastion = await usableBastion(context, kind, prior, undefined, call.signal);
+  const bastion = await usableBastion(context, kind, withoutSecrets(prior), undefined, call.signal);
   return bastion !== null && (await keyOf(context, { ...tunnel, bastion }, call.signal)) !== tunnel.key;
 }
 
@@ -106,30 +106,34 @@ async function openUpdated(updating: Updating, tunnel: KnownTunnel): Promise<Ope
 
 async function findOutdatedHops(
   { context, kind, config, call }: Planning,
-  oldBastion: () => Promise<Bastion | null>,
+  prior: TunnelValues,
+  record: PrivateData['record'],
 ): Promise<string[] | undefined> {
-  const bastion = context.bastionOf(kind, config) ? null : await oldBastion();
+  if (context.bastionOf(kind, config)) return undefined;
+  const bastion = await usableBastion(context, kind, withoutSecrets(prior), record && { ...record, omitted: [] }, call.signal);
   const written = ownSettings(kind, config) ?? context.configured?.settings ?? {};
   return bastion ? outdatedHopsOf(await context.route(bastion, call.signal), written) : undefined;
 }
 
 export async function planUpdate(
   planning: Planning,
-  prior: TunnelValues,
+  state: TunnelValues,
   { record, predecessors, hostKeys: keys }: PrivateData,
 ): Promise<Plan> {
   const { context, kind, config, call } = planning;
+  const [before, after] = [state, config].map((values) => ownSettings(kind, withoutSecrets(values)));
+  const prior = withLentSecrets(state, config, isDeepStrictEqual(before, after));
   const { id, name, enabled } = prior;
   if (id === null) throw new Error('The state has a tunnel with no id.');
   const old = enabled === false ? undefined : kind.request(prior);
   const recordedPort = old?.listenPort ?? null;
   const configuredPort = configuredPortOf(config);
   const pinnedId = recordedPort !== null && configuredPort === recordedPort ? id : undefined;
-  const oldBastion = (): Promise<Bastion | null> => usableBastion(context, kind, prior, record, call.signal);
-  const outdatedHops = await findOutdatedHops(planning, oldBastion);
+  const outdatedHops = await findOutdatedHops(planning, prior, record);
   const openOld: Updating['openOld'] = async (how) => {
+    const bastion = await usableBastion(context, kind, prior, record, call.signal);
     const keyMemory = { keys, outdated: outdatedHops };
-    await openRecorded(context, kind, prior, { ...how, bastion: await oldBastion(), predecessors, keyMemory }, call);
+    await openRecorded(context, kind, prior, { ...how, bastion, predecessors, keyMemory }, call);
   };
 
   // Dependents that are replaced still use the old port.

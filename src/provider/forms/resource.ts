@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Known, UNKNOWN } from '../../model/schema.ts';
+import { JumphostError } from '../../model/problem.ts';
+import { hasUnknown, type Known, UNKNOWN } from '../../model/schema.ts';
 import type { Resource, WithPrivate } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { keysAfterLogin, refreshKeys, renewedHops } from '../host-keys.ts';
@@ -14,75 +15,109 @@ import {
   decodeStored,
   encodePrivateData,
   type PrivateData,
+  restored,
   RESUME,
 } from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
-import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
+import { type SecretNotes, secretNotesOf, secretNotStored, secretsIn, withoutSecrets, withWriteOnlySecrets } from '../secrets.ts';
+import { type TunnelAttributes, tunnelBlock, type TunnelDraft, type TunnelValues, withOutputs } from '../tunnel-values.ts';
 import { configuredPortOf, planCreation } from './resource-plan.ts';
+import { checkSecrets, concealsSecrets } from './resource-secrets.ts';
 import { planUpdate } from './resource-update.ts';
-import { keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
+import { bastionOfState, keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
 
 type ResourceAttributes = TunnelAttributes & typeof RESUME;
 type State = WithPrivate<Known<ResourceAttributes>>;
 
-function storedIn(state: State): PrivateData {
-  return decodeStored(state.values.resume, state.private);
+/** A state's values as this machine can use them, and all else that it has of the tunnel. */
+function unpack(state: State): { values: TunnelValues; stored: PrivateData } {
+  const stored = decodeStored(state.values.resume, state.private);
+  return { values: restored(state.values, stored), stored };
 }
 
-function hasChanges(planned: Readonly<Record<string, unknown>>, { values }: State): boolean {
-  return Object.entries(values).some(([name, value]) => name !== 'resume' && !isDeepStrictEqual(planned[name], value));
+/** Terraform sees no change in a write-only attribute, so `resume` has to show it. */
+function hasChanges(planned: TunnelDraft, { values }: State, { stored, withheld }: SecretNotes): boolean {
+  const after: Readonly<Record<string, unknown>> = withoutSecrets(planned);
+  const isChanged = ([name, value]: [string, unknown]): boolean =>
+    name !== 'resume' && !isDeepStrictEqual(after[name], value);
+  return (
+    hasUnknown(planned) ||
+    Object.entries(withoutSecrets(values)).some(isChanged) ||
+    !isDeepStrictEqual(secretNotesOf(planned), { stored, withheld })
+  );
 }
 
 export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<ResourceAttributes> {
   const block = tunnelBlock(kind);
   return {
     ...block,
-    attributes: { ...block.attributes, ...RESUME },
+    attributes: { ...withWriteOnlySecrets(block.attributes), ...RESUME },
+
+    conceal: (values) => (concealsSecrets(context) ? withoutSecrets(values) : values),
+
+    // Secrets that are among the attributes move into `resume`, where they serve until the next apply.
+    upgrade(state) {
+      const outputs = kind.outputs(state, state.enabled === false ? null : kind.request(state).listenPort);
+      const added = Object.entries(outputs).filter(([name]) => name === 'host_header');
+      const secrets = secretsIn(state);
+      if (Object.keys(secrets).length === 0) return Object.fromEntries(added);
+      const resume = encodePrivateData({ ...decodePrivateData(state.resume), stored: secrets });
+      return { ...Object.fromEntries(added), resume };
+    },
 
     // The only call during a dependent's `import`.
-    async load(values, call) {
-      if (!context.configured || values.enabled === false) return;
+    async load(state, call) {
+      if (!context.configured || state.enabled === false) return;
+      const { values, stored } = unpack({ values: state });
       const bastion = await usableBastion(context, kind, values, undefined, call.signal);
-      const keyMemory = { keys: storedIn({ values }).hostKeys };
+      const keyMemory = { keys: stored.hostKeys };
       await openBeforePlan(context, kind, values, { bastion, keyMemory, until: 'listening' }, call);
     },
 
     async read(prior, call) {
-      const { values } = prior;
+      if (prior.values.enabled === false) return prior;
       const { signal } = call;
-      if (values.enabled === false) return prior;
-      const { predecessors, ...recorded } = storedIn(prior);
-      const keys = recorded.hostKeys;
+      const { command } = await context.owner();
+      const { values, stored } = unpack(prior);
+      const { predecessors, ...recorded } = stored;
+      const { hostKeys: keys, withheld } = recorded;
+      if (withheld && command?.onlyRefreshes)
+        throw new JumphostError(secretNotStored(withheld, 'A refresh does not read the configuration.'));
       const bastion = await usableBastion(context, kind, values, recorded.record, signal);
       await openBeforePlan(context, kind, values, { bastion, predecessors, keyMemory: { keys }, until: 'tried' }, call);
 
-      let notes = { ...recorded, machine: machineNoteOf(context) } as PrivateData;
-      if (bastion && isDeepStrictEqual(bastion, context.bastionOf(kind, values))) {
+      let notes: PrivateData = { ...recorded, machine: machineNoteOf(context) };
+      if (bastion && isDeepStrictEqual(bastion, bastionOfState(context, kind, values))) {
         const tunnel = { route: await context.route(bastion, signal), spec: kind.request(values).spec, keys };
-        notes = await notesOn(context, bastion, await refreshKeys(context, tunnel, signal), signal);
+        const now = await notesOn(context, bastion, await refreshKeys(context, tunnel, signal), signal);
+        notes = { ...notes, ...now, origin: recorded.origin ?? now.origin };
       }
-      if ((await context.owner()).command?.skipsConfiguration) await warnIfUnresumable(context, notes.record, call);
-      return { values: { ...values, resume: encodePrivateData(notes) }, private: encodePrivateData({ predecessors }) };
+      if (command?.skipsConfiguration) await warnIfUnresumable(context, notes.record, call);
+      return { values: { ...prior.values, resume: encodePrivateData(notes) }, private: encodePrivateData({ predecessors }) };
     },
 
     async plan({ config, prior, replaced }, call) {
-      const earlier = prior ? storedIn(prior) : decodePrivateData(replaced);
-      const renewed = await renewedHops(context, prior?.values.id ?? undefined);
-      const planning = { context, kind, config, call, hostKeys: earlier.hostKeys, renewedHops: renewed };
-      const plan = await (prior ? planUpdate(planning, prior.values, earlier) : planCreation(planning, earlier));
+      const { values, stored = decodePrivateData(replaced) } = prior ? unpack(prior) : {};
+      await checkSecrets(context, config, prior && stored, call);
+      const renewed = await renewedHops(context, values?.id ?? undefined);
+      const planning = { context, kind, config, call, hostKeys: stored.hostKeys, renewedHops: renewed };
+      const plan = await (values ? planUpdate(planning, values, stored) : planCreation(planning, stored));
       // A bastion that was replaced under its old name changes nothing but the key.
-      const isUnchanged = prior && !renewed && !hasChanges(plan.values, prior);
+      const isUnchanged = prior && !renewed && !hasChanges(plan.values, prior, stored);
       return { ...plan, values: { ...plan.values, resume: isUnchanged ? prior.values.resume : UNKNOWN } };
     },
 
-    planDeletion: (prior, call) => keepPortForRemoval(context, kind, prior.values, storedIn(prior), call),
+    planDeletion(prior, call) {
+      const { values, stored } = unpack(prior);
+      return keepPortForRemoval(context, kind, values, stored, call);
+    },
 
     async apply({ config, planned, prior }, call) {
       const id = prior?.id ?? newBlockId('resource');
       const { planned: tunnel, hostKeys: keys, renewedHops: renewed } = decodePrivateData(planned.private);
       // A change of white space alone is none to the plan.
       const resumeOf = (notes: PrivateData): string | null =>
-        planned.values.resume === UNKNOWN ? encodePrivateData(notes) : planned.values.resume;
+        planned.values.resume === UNKNOWN ? encodePrivateData({ ...notes, ...secretNotesOf(config) }) : planned.values.resume;
       if (config.enabled === false) {
         await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
         const values = { ...withOutputs(kind, config, null, id), resume: resumeOf({ hostKeys: keys }) };

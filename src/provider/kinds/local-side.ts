@@ -32,6 +32,13 @@ export const LOCAL_SIDE = {
     presence: 'computed',
     description: '`connect_host` and `connect_port` as `host:port`.',
   },
+  host_header: {
+    type: 'string',
+    presence: 'computed',
+    description:
+      "The target's host, and its port unless that is the own one of `url`'s scheme, for a server that routes by " +
+      '`Host`. Null if the target has no name.',
+  },
   local_url: {
     type: 'string',
     presence: 'computed',
@@ -80,6 +87,11 @@ function localAddressOf(config: LocalSide, port: number | Unknown): Address | Un
   return port === UNKNOWN || host === UNKNOWN ? UNKNOWN : { host: LOOPBACK_OF_WILDCARD[host] ?? host, port };
 }
 
+function hostHeaderOf(target: Address, url: string | null | Unknown): string {
+  const address = formatAddress(target);
+  return typeof url === 'string' && validUrl(url).schemePort === target.port ? address.replace(/:\d+$/, '') : address;
+}
+
 /** A disabled tunnel leads dependents to `target`, if that has an address. */
 export function localOutputs(
   config: LocalSide & { readonly url: string | null | Unknown },
@@ -93,6 +105,7 @@ export function localOutputs(
     connect_host: derive(address, ({ host }) => host),
     connect_port: derive(address, (known) => known.port),
     local_address: derive(address, formatAddress),
+    host_header: derive(target, (known) => hostHeaderOf(known, config.url)),
     local_url: derive(config.url, (url) => derive(address, (known) => validUrl(url).at(known))),
   };
 }

@@ -15,6 +15,12 @@ export interface Core {
   readonly firstRecent: string;
 }
 
+/** Terraform and OpenTofu both got them in 1.11. */
+export function hasWriteOnlyAttributes(version: string): boolean {
+  const [major = 0, minor = 0] = version.split('.').map(Number);
+  return major > 1 || (major === 1 && minor >= 11);
+}
+
 const FIRST_RECENT_MINOR = { Terraform: 10, OpenTofu: 11 };
 
 export function coreOf(version: string, isOpenTofu: boolean): Core {

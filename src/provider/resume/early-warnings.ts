@@ -1,5 +1,5 @@
 // Terraform shows the errors of GetProviderSchema, and drops its warnings. These find another way out.
-import { isFirstOfRun, queueWarning } from '../../control/trial.ts';
+import { announce, isFirstOfRun, queueWarning } from '../../control/trial.ts';
 import { type Problem, type ProblemCode, TITLES } from '../../model/problem.ts';
 import type { Diagnostic } from '../../plugin/diagnostic.ts';
 import { openStandardError, warningText } from '../../system/standard-error.ts';
@@ -29,6 +29,15 @@ export async function warnOnStandardError(
 ): Promise<void> {
   const owner = await context.owner();
   if (!(await isFirstOfRun(null, owner, warning.detail, signal))) return;
+  const problem = problemIn(warning);
   const output = await openStandardError(owner.pid);
-  output?.writeAndClose(output.isOverwritten ? '' : warningText(problemIn(warning)));
+  if (output?.isOverwritten) await announce(owner, problem, signal);
+  output?.writeAndClose(output.isOverwritten ? '' : warningText(problem));
+}
+
+/** Whether `warnOnStandardError` shows a warning while the run lasts. */
+export async function canWarnAtOnce(context: ProviderContext): Promise<boolean> {
+  const output = await openStandardError((await context.owner()).pid);
+  output?.writeAndClose('');
+  return output?.isOverwritten === false;
 }

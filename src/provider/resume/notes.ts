@@ -5,6 +5,7 @@ import { boundBastionOf } from './bastion.ts';
 import { clusterOf } from './cluster.ts';
 import type { RouteNotes } from './private-data.ts';
 import { recordFor } from './record.ts';
+import { originOf } from './relocate.ts';
 
 export function machineNoteOf({ configured }: ProviderContext): RouteNotes['machine'] {
   const { access, direct } = configured?.machine ?? {};
@@ -25,5 +26,6 @@ export async function notesOn(
     machine: machineNoteOf(context),
     bastion: await boundBastionOf(context, bastion, signal),
     cluster: await clusterOf(bastion, context.machine),
+    origin: originOf(bastion.settings, context.machine),
   };
 }

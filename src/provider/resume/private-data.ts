@@ -1,10 +1,13 @@
 import type { MachineSettings } from '../../model/bastion-settings.ts';
 import type { HostKeys } from '../../model/host-keys.ts';
 import type { Attributes } from '../../model/schema.ts';
+import { currentMachine } from '../../system/machine.ts';
 import type { TunnelRequest } from '../kinds/kind.ts';
+import { OWN_SETTINGS, type SecretNotes, withStoredSecrets } from '../secrets.ts';
 import type { BoundBastion } from './bastion.ts';
 import type { PlannedCluster } from './cluster.ts';
 import { asRecord, type ResumeRecord } from './record.ts';
+import { type Origin, relocated } from './relocate.ts';
 
 /** What a plan settled for a resource, which its apply would otherwise not know. */
 export interface PlannedTunnel {
@@ -24,12 +27,14 @@ export const RESUME = {
     type: 'string',
     presence: 'computed',
     sensitive: true,
-    description: 'Opaque. It has the host keys, and lets a saved plan reopen the tunnel. It holds no secret.',
+    description:
+      'Opaque. It has the host keys, and lets a saved plan reopen the tunnel. It holds no secret, unless ' +
+      '`store_secrets` is set.',
   },
 } as const satisfies Attributes;
 
 /** What `resume` holds. It is in users' states, so later versions must go on reading it. */
-export interface RouteNotes {
+export interface RouteNotes extends SecretNotes {
   /** Absent when the tunnel has its own `bastion`. */
   readonly record?: ResumeRecord;
   readonly hostKeys?: HostKeys;
@@ -37,6 +42,8 @@ export interface RouteNotes {
   readonly machine?: MachineSettings;
   readonly bastion?: BoundBastion;
   readonly cluster?: PlannedCluster;
+  /** Of the paths in these notes, and in the tunnel's own settings. */
+  readonly origin?: Origin;
 }
 
 /** A resource's private data. In a state it has only `predecessors`, and before version 0.3 also `record`. */
@@ -59,15 +66,26 @@ export interface PrivateData extends RouteNotes {
   readonly predecessors?: readonly string[];
 }
 
+/** Those of its parts that may hold paths. */
+function withPathsMoved(data: PrivateData, move: <Part>(part: Part) => Part): PrivateData {
+  const { record, bastion, cluster } = data;
+  return { ...data, ...move({ record, bastion, cluster }) };
+}
+
+/** Paths are written as they would be at `origin`, and in a fixed order, so that a refresh on another machine changes nothing. */
 export function encodePrivateData(data: PrivateData): string {
-  return JSON.stringify(data);
+  const { origin } = data;
+  const moved = origin ? withPathsMoved(data, (part) => relocated(part, currentMachine(), origin, () => true)) : data;
+  return JSON.stringify(Object.fromEntries(Object.entries(moved).sort(([one], [other]) => (one < other ? -1 : 1))));
 }
 
 /** Private data only ever helps, so what cannot be read counts as empty. */
 export function decodePrivateData(text: unknown): PrivateData {
   try {
-    const data = JSON.parse(String(text)) as PrivateData;
-    return { ...data, record: asRecord(data.record) };
+    const parsed = JSON.parse(String(text)) as PrivateData;
+    const data = { ...parsed, record: asRecord(parsed.record) };
+    const { origin } = data;
+    return origin ? withPathsMoved(data, (part) => relocated(part, origin, currentMachine())) : data;
   } catch {
     return {};
   }
@@ -78,4 +96,12 @@ export function decodeStored(resume: unknown, privateText: unknown): PrivateData
   const { record, predecessors } = decodePrivateData(privateText);
   const notes = decodePrivateData(resume);
   return { ...notes, record: notes.record ?? record, predecessors };
+}
+
+/** A state's values as this machine can use them: with the secrets that it has, and with this machine's paths. */
+export function restored<Values extends object>(state: Values, notes: RouteNotes): Values {
+  const values = withStoredSecrets(state, notes);
+  if (!notes.origin) return values;
+  const own = Object.entries(values).filter(([name]) => name in OWN_SETTINGS);
+  return { ...values, ...relocated(Object.fromEntries(own), notes.origin, currentMachine()) };
 }

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { BastionSettings } from '../../model/bastion-settings.ts';
 import { parseDuration } from '../../model/duration.ts';
+import { hasUnknown } from '../../model/schema.ts';
 import { tidied } from '../../model/tidy.ts';
 import { decodeValues } from '../../plugin/values.ts';
 import type { Bastion } from '../../settings/bastion.ts';
@@ -11,6 +12,7 @@ import { KINDS } from '../kinds/kinds.ts';
 import type { SavedOpening } from '../open.ts';
 import { ownSettings, tunnelBlock, type TunnelValues } from '../tunnel-values.ts';
 import type { SavedTunnel } from './plan-state.ts';
+import { restored } from './private-data.ts';
 import type { ResumeRecord } from './record.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { needOf } from './stakes.ts';
@@ -28,7 +30,7 @@ export interface Resumable {
 export function savedValuesOf(kind: TunnelKind, saved: SavedTunnel): TunnelValues {
   const { attributes } = tunnelBlock(kind);
   const values = decodeValues({ json: Buffer.from(JSON.stringify(saved.attributes)) }, attributes);
-  return tidied(values ?? {}, attributes) as unknown as TunnelValues;
+  return restored(tidied(values ?? {}, attributes), saved.privateData) as unknown as TunnelValues;
 }
 
 /** Undefined if there is nothing to reopen. */
@@ -52,7 +54,7 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const settings = own ?? record?.settings;
   if (!settings) throw new Error('Its route was not recorded.');
   const machine = change ? change.machine : saved.privateData.machine;
-  const bastion: Bastion = { settings, source: own ? 'bastion' : 'provider', lastLeg: kind.lastLeg, machine };
+  const bastion: Bastion = { settings, source: own ? 'bastion' : 'provider', lastLeg: kind.lastLeg, machine, from: 'the saved plan' };
 
   const request = kind.request(values);
   const isConfirmed =
@@ -60,7 +62,8 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const awaits = record?.omitted.length ? record : undefined;
   const options: SavedOpening = {
     request,
-    bastion: awaits ? null : bastion,
+    // Without its secrets the port is only reserved, until the plan's change of the tunnel brings them.
+    bastion: awaits || hasUnknown(own) ? null : bastion,
     name,
     blockId: id,
     key: saved.isDataSource ? id.replace(/^data-/, '') : change?.planned?.key,

@@ -6,7 +6,7 @@ import { reserve } from '../open.ts';
 import { checkBastions } from './bastion.ts';
 import { checkClusters } from './cluster.ts';
 import { askVersion, type Core, coreOf } from './core.ts';
-import { warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
+import { canWarnAtOnce, warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
 import type { SavedTunnel } from './plan-state.ts';
 import type { RouteNotes } from './private-data.ts';
 import { matcherOf, type ResumeRecord } from './record.ts';
@@ -76,7 +76,9 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
     ),
   );
 
-  reportFailures([...failures, ...neverCompleted(resumables, plan, core)], plan, { hasBegun: false }, early);
+  failures.push(...neverCompleted(resumables, plan, core));
+  const cannotWarn = failures.length > 0 && !isConfigured(plan, core) && !(await canWarnAtOnce(context));
+  reportFailures(failures, plan, { hasBegun: false, cannotWarn }, early);
   const errors = findings.filter(({ severity }) => severity === 'error');
   for (const error of errors) call.report(error);
   if (errors.length > 0) return;

@@ -139,7 +139,7 @@ function diagnosticFor(
 export function reportFailures(
   failures: readonly Failure[],
   plan: SavedPlan,
-  { hasBegun }: { readonly hasBegun: boolean },
+  { hasBegun, cannotWarn = false }: { readonly hasBegun: boolean; readonly cannotWarn?: boolean },
   call: Call,
 ): void {
   const previous = failures.length > 0 ? plan.previousTunnels() : [];
@@ -148,7 +148,9 @@ export function reportFailures(
     const isDoomed = ({ saved, options }: Resumable): boolean => {
       // The bastion had the right key when the plan was made, so the plan cannot be what mends this.
       if (problem.code === 'host-key-changed' && sawKeys(saved, plan)) return true;
-      if (problem.transient || options.bastion?.settings.retry_login) return false;
+      // A bastion may come back in time. But where no warning would show, a dependent would fail with no cause named.
+      const mayPass = problem.transient && !(cannotWarn && problem.stage !== 'forward');
+      if (mayPass || options.bastion?.settings.retry_login) return false;
       const need = needOf(saved, plan);
       // No secret of this job's can mend that, so a mere guess at the need must not bar the plan for good.
       const isNeeded = problem.code === 'may-not-resume' ? need === 'linked' : need !== 'unlinked';

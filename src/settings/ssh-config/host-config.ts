@@ -10,7 +10,7 @@ import { configError, onlyWordOf, wordsOf, type Line } from './lines.ts';
 import type { Options, Query } from './options.ts';
 import { parseProxyJump } from './proxy-jump.ts';
 import { expand, expandPath, tokensOf, type Tokens } from './tokens.ts';
-import { notesOnUnavailable, unknownKeywordWarning } from './unused-keywords.ts';
+import { checkUnknownKeywords, notesOnUnavailable } from './unused-keywords.ts';
 
 /** What ssh_config says of one host, expanded. A list is absent when it is not set, and empty for `none`. */
 export interface HostConfig {
@@ -117,7 +117,7 @@ export async function lookUpHost(query: Query, withProxy: boolean, lookup: Looku
       ...(canonical.miss === undefined ? [] : [{ stage: 'resolve' as const, text: canonical.miss }]),
       ...notesOnUnavailable(options, proxy.proxyCommand !== undefined, machine),
     ],
-    warning: unknownKeywordWarning(unknownLines),
+    warning: checkUnknownKeywords(unknownLines),
     ...proxy,
   };
 }

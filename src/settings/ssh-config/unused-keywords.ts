@@ -1,6 +1,6 @@
 // What the provider says of the lines that it does not act on.
 import type { ConfigNote } from '../../legs/ssh/spec.ts';
-import type { Problem } from '../../model/problem.ts';
+import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { Machine } from '../../system/machine.ts';
 import { printable } from '../../system/printable.ts';
 import { KEYWORD_GROUPS, KEYWORD_NAMES } from './keywords.ts';
@@ -29,14 +29,20 @@ export function notesOnUnavailable(
   });
 }
 
-export function unknownKeywordWarning(lines: readonly Line[]): Problem | undefined {
-  if (lines.length === 0) return undefined;
+/** Throws for a near miss, whose line was surely meant to count. Any other word may be the keyword of another ssh. */
+export function checkUnknownKeywords(lines: readonly Line[]): Problem | undefined {
+  const nearMisses = lines.filter(({ keyword }) => nearestKeyword(keyword) !== undefined);
+  if (nearMisses.length > 0) throw new JumphostError(unknownKeywords(nearMisses));
+  return lines.length > 0 ? unknownKeywords(lines) : undefined;
+}
+
+function unknownKeywords(lines: readonly Line[]): Problem {
   const sentences = lines.slice(0, LISTED_LINES).map((line) => {
     const meant = nearestKeyword(line.keyword);
-    const guess = meant === undefined ? '' : ` Did you mean ${meant}?`;
     // A line that is far from any keyword may be a pasted secret.
-    const subject = meant === undefined ? 'Its first word' : printable(line.written, 60);
-    return `${placeOf(line)}: ${subject} is not a keyword, so the line has no effect.${guess}`;
+    return meant === undefined
+      ? `${placeOf(line)}: Its first word is not a keyword, so the line has no effect.`
+      : `${placeOf(line)}: ${printable(line.written, 60)} is not a keyword. Did you mean ${meant}?`;
   });
   if (lines.length > LISTED_LINES)
     sentences.push(`There are ${lines.length - LISTED_LINES} more such lines.`);

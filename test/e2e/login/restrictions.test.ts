@@ -119,8 +119,8 @@ test('what ssh_config allows works, and a line without effect is named', async (
     `HOSTNAME ${nameOf(plain)} ${type} ${plain.hostKey.fingerprint} ${base64} ${plain.port} %H $(id)`,
   ]);
   expect(outcomes.misspelt).toMatchObject({
-    reached: true,
-    warnings: [expect.stringMatching(/line 1: StrictHostKeyCheking .* Did you mean StrictHostKeyChecking\?/)],
+    reached: false,
+    error: expect.stringMatching(/line 1: StrictHostKeyCheking .* Did you mean StrictHostKeyChecking\?/),
   });
   expect(outcomes.sshfp.warnings).toEqual([expect.stringMatching(/^A new host key.*sets VerifyHostKeyDNS/s)]);
 });

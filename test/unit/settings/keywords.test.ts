@@ -47,6 +47,8 @@ test("the table has every keyword of real ssh, and only vendors' keywords beside
 });
 
 describe('a word that is no keyword', () => {
+  const errorOf = async (config) => (await refusal(warningOf(config))).cause;
+
   test.each([
     ['StrictHostKeyCheking yes', 'StrictHostKeyChecking'],
     ['strict-host-key-checking=yes', 'StrictHostKeyChecking'],
@@ -54,8 +56,8 @@ describe('a word that is no keyword', () => {
     ['PasswordAuthentification no', 'PasswordAuthentication'],
     ['Prot 2', 'Port'],
     ['IdentifyFile /k', 'IdentityFile'],
-  ])('%s warns with the keyword that was meant', async (line, meant) => {
-    expect(await warningOf(`Host a\n  ${line}`)).toMatch(
+  ])('%s is an error that names the keyword that was meant', async (line, meant) => {
+    expect(await errorOf(`Host a\n  ${line}`)).toMatch(
       new RegExp(`config, line 2: .*Did you mean ${meant}\\?$`),
     );
   });
@@ -66,20 +68,20 @@ describe('a word that is no keyword', () => {
     );
   });
 
-  test('does not warn if an earlier IgnoreUnknown for the host covers it', async () => {
+  test('does no harm if an earlier IgnoreUnknown for the host covers it', async () => {
     expect(await warningOf('IgnoreUnknown Other,strict*\nStrictHostKeyCheking yes')).toBeUndefined();
-    expect(await warningOf('Prot 2\nIgnoreUnknown Prot')).toContain('line 1');
-    expect(await warningOf('Host b\nIgnoreUnknown Prot\nHost a\nProt 2')).toContain('line 4');
+    expect(await errorOf('Prot 2\nIgnoreUnknown Prot')).toContain('line 1');
+    expect(await errorOf('Host b\nIgnoreUnknown Prot\nHost a\nProt 2')).toContain('line 4');
   });
 
-  test("does not warn in another host's block, unless it was meant to end that block", async () => {
+  test("does no harm in another host's block, unless it was meant to end that block", async () => {
     expect(await warningOf('Host b\nProt 2')).toBeUndefined();
-    expect(await warningOf('Host b\nHots a\nStrictHostKeyChecking yes')).toContain('Did you mean Host?');
+    expect(await errorOf('Host b\nHots a\nStrictHostKeyChecking yes')).toContain('Did you mean Host?');
   });
 
   test('is listed once when the files are read twice, and a long list is cut', async () => {
-    expect((await warningOf('Prot 2\nMatch final')).split('\n')).toHaveLength(1);
-    expect(await warningOf('Prot 2\n'.repeat(1000))).toMatch(/line 10: [^\n]*\nThere are 990 more/);
+    expect((await errorOf('Prot 2\nMatch final')).split('\n')).toHaveLength(1);
+    expect(await errorOf('Prot 2\n'.repeat(1000))).toMatch(/line 10: [^\n]*\nThere are 990 more/);
   });
 });
 

@@ -56,7 +56,7 @@ describe('precedence', () => {
               revocationFiles: [],
               checkHostIp: false,
               usesDefaultSources: true,
-              policy: 'accept-new',
+              policy: 'remember',
               knownHostsFiles: [
                 '.ssh/known_hosts',
                 '.ssh/known_hosts2',
