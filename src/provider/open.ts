@@ -35,6 +35,8 @@ export interface ConfiguredTunnel
   readonly until: Exclude<Until, 'listening'>;
   /** The request's port is the one in the state, and the configuration sets none. */
   readonly keepsRecordedPort?: boolean;
+  /** As it was planned. Default: from the settings. */
+  readonly key?: string;
 }
 
 export interface RecordedTunnel extends BlockTunnel {

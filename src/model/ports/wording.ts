@@ -185,7 +185,8 @@ export const PORT_RESERVED: Problem = {
   stage: 'forward',
   cause: "Something connected while the tunnel's settings were not known.",
   remedy:
-    'If the bastion or target is created in this run, let the dependent wait for it with `depends_on`. ' +
+    'If this run creates the bastion, apply that first, with `-target`: a dependent that connects while Terraform ' +
+    'plans cannot wait for it. Any other dependent can, with `depends_on`. ' +
     'For a saved plan, take the credentials from a key file, the agent, ssh_config or an environment ' +
     'variable, or use the ephemeral form.',
 };

@@ -1,14 +1,11 @@
-import { type HostKeys, keysWhere } from '../../model/host-keys.ts';
+import { keysWhere } from '../../model/host-keys.ts';
 import type { BlockEvent } from '../../model/ports/lease-state.ts';
 import { problemOf } from '../../model/problem.ts';
 import { asKnown, type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
-import type { Call, WithPrivate } from '../../plugin/provider.ts';
-import type { Bastion } from '../../settings/bastion.ts';
-import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { keysAfterLogin } from '../host-keys.ts';
-import { type DescribedTunnel, keyOf, newBlockId } from '../keys.ts';
-import type { PortOutcome, TunnelKind } from '../kinds/kind.ts';
+import { keyOf, newBlockId } from '../keys.ts';
+import type { PortOutcome } from '../kinds/kind.ts';
 import { tellOfBlock } from '../leases.ts';
 import { type ConfiguredTunnel, openConfigured } from '../open.ts';
 import { machineNoteOf, notesOn } from '../resume/notes.ts';
@@ -17,23 +14,8 @@ import { recordFor } from '../resume/record.ts';
 import { portInSavedPlan } from '../resume/resume.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelDraft, withOutputs } from '../tunnel-values.ts';
-
-export interface Planning {
-  readonly context: ProviderContext;
-  readonly kind: TunnelKind;
-  readonly config: TunnelDraft;
-  readonly call: Call;
-  /** Those of the state. */
-  readonly hostKeys: HostKeys | undefined;
-  readonly renewedHops: readonly string[] | undefined;
-}
-
-export type Plan = WithPrivate<TunnelDraft> & { readonly replaceFor?: readonly string[] };
-
-export interface KnownTunnel extends DescribedTunnel {
-  readonly bastion: Bastion;
-  readonly key: string;
-}
+import type { KnownTunnel, Plan, Planning } from './planning.ts';
+import { promisedKey, promisePort } from './resource-promise.ts';
 
 /** Undefined while anything is unknown, or while a file is missing that the apply may write. */
 export async function knownTunnelOf({
@@ -128,7 +110,10 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
   const tunnel = await knownTunnelOf(planning);
   if (!tunnel) {
     await tellPredecessor('successor-unknown');
-    return planOf(planning, UNKNOWN, UNKNOWN, {
+    // A replacement's address would lead to the old tunnel, or be in its way.
+    const planned = releasesId === undefined && succeedsId === undefined ? await promisePort(planning) : undefined;
+    return planOf(planning, planned?.request.listenPort ?? UNKNOWN, UNKNOWN, {
+      planned,
       releasesId,
       succeedsId,
       outdatedHops,
@@ -138,8 +123,10 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
   // The old lease gives way only once this block has the port, so that no third one can. On the bastion the two
   // cannot overlap.
   if (tunnel.request.listensOnBastion) await tellPredecessor('successor-ready');
-  const shown = await portInSavedPlan(context, tunnel.key, recordFor(tunnel.bastion));
-  const { port, privateData } = await openAsPlanned(planning, tunnel, {
+  const promised = await promisedKey(planning, tunnel);
+  const key = promised ?? tunnel.key;
+  const shown = await portInSavedPlan(context, key, promised ? undefined : recordFor(tunnel.bastion));
+  const { port, privateData } = await openAsPlanned(planning, { ...tunnel, key }, {
     blockId: newBlockId('planned'),
     form: 'planned',
     port: shown,

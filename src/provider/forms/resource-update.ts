@@ -10,15 +10,13 @@ import { tellOfBlock } from '../leases.ts';
 import type { PrivateData } from '../resume/private-data.ts';
 import { withLentSecrets, withoutSecrets } from '../secrets.ts';
 import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
+import type { KnownTunnel, Plan, Planning } from './planning.ts';
 import {
   configuredPortOf,
-  type KnownTunnel,
   knownTunnelOf,
   openAsPlanned,
   type OpenedInPlan,
-  type Plan,
   planOf,
-  type Planning,
   unsettledPortOf,
 } from './resource-plan.ts';
 import { type FromState, openRecorded, usableBastion } from './resource-state.ts';

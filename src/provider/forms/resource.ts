@@ -136,6 +136,7 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
           bastion,
           name: config.name,
           blockId: id,
+          key: tunnel.key,
           form: 'resource',
           until: 'usable',
           keyMemory: { keys, renewed },

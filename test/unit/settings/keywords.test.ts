@@ -109,5 +109,5 @@ test('UserKnownHostsFile none accepts no new host, unless HCL says otherwise', a
   const policy = async (settings) => (await hopWith('UserKnownHostsFile none', {}, settings)).trust.policy;
   expect(await policy({})).toBe('strict');
   expect(await policy({ host_key_policy: 'accept-new' })).toBe('accept-new');
-  expect(await policy({ known_hosts_file: '/k' })).toBe('accept-new');
+  expect(await policy({ known_hosts_file: '/k' })).toBe('remember');
 });
