@@ -51,10 +51,11 @@ export class ProviderContext {
 
   /** Undefined unless the run applies a saved plan. */
   savedPlan(): Promise<SavedPlan | undefined> {
-    return (this.#savedPlan ??= this.owner().then(async ({ command }) => {
-      if (command?.planFile === undefined) return undefined;
-      const { readSavedPlan } = await import('./resume/saved-plan.ts');
-      return readSavedPlan(command.planFile);
+    return (this.#savedPlan ??= this.owner().then(async (owner) => {
+      const file = owner.command?.planFile;
+      if (file === undefined) return undefined;
+      const { loadSavedPlan } = await import('./resume/saved-plan.ts');
+      return loadSavedPlan(file, owner);
     }));
   }
 

@@ -32,7 +32,10 @@ function pathOf(
 }
 
 /** A diagnostic can point only into the block at hand, as it is written now. Any other setting is named. */
-export function describeSetting({ bastionSetting }: Problem, { source, from }: DiagnosticScope): string | undefined {
+export function describeSetting(
+  { bastionSetting }: Problem,
+  { source, from }: DiagnosticScope,
+): string | undefined {
   if (!bastionSetting?.length || (source !== 'provider' && !from)) return undefined;
   const setting = `${formatPath(bastionSetting)} of the ${source === 'provider' ? 'provider block' : 'tunnel'}`;
   return `Setting: ${setting}${from ? `, as ${from} has it` : ''}`;

@@ -45,7 +45,12 @@ export async function withPlannedKeys(
   const plan = await context.savedPlan();
   if (!plan || !route) return memory;
   const outdated = plan.outdatedHops.filter((name) => !memory.renewed?.includes(name));
-  return { ...memory, keys: { ...memory.keys, ...keysOfRoute(plan.hostKeys, route) }, outdated, isFromPlan: true };
+  return {
+    ...memory,
+    keys: { ...memory.keys, ...keysOfRoute(plan.hostKeys, route) },
+    outdated,
+    isFromPlan: true,
+  };
 }
 
 function isPinnedOtherwise({ trust: { pinned } }: SshSpec, key: string): boolean {
@@ -72,12 +77,19 @@ export async function refreshKeys(
     timeoutMs: Math.min(SHORT_WAIT_MS, route.connectTimeoutMs),
     keyMemory: { keys: keys ?? {}, keepsNewKeys: true },
   };
-  return keysAfterLogin(keys, (await tryRoute(dialled, await context.owner(), terms, signal))?.hostKeys, route);
+  return keysAfterLogin(
+    keys,
+    (await tryRoute(dialled, await context.owner(), terms, signal))?.hostKeys,
+    route,
+  );
 }
 
 type BastionDraft = Partial<Draft<typeof BASTION_ATTRIBUTES>>;
 
-function hasUnknownAddress({ setting: [first, index] = [] }: SshSpec, written: BastionDraft | Unknown): boolean {
+function hasUnknownAddress(
+  { setting: [first, index] = [] }: SshSpec,
+  written: BastionDraft | Unknown,
+): boolean {
   const via = written === UNKNOWN ? UNKNOWN : written.via;
   const hop = first === 'via' && via !== UNKNOWN ? via?.[Number(index)] : first === 'via' ? UNKNOWN : written;
   return hop === UNKNOWN || hop?.hostname === UNKNOWN;
@@ -102,6 +114,7 @@ export async function renewedHops(context: ProviderContext, id?: string): Promis
     // While the plugin that found a hop outdated runs, it is still the first plan.
     return outdated.length > 0 && !isAlive(plugin.pid) ? outdated : renewed;
   };
-  const names = plan?.outdatedHops ?? (await leasesOfRun(await context.owner())).flatMap(({ lease }) => namesIn(lease));
+  const names =
+    plan?.outdatedHops ?? (await leasesOfRun(await context.owner())).flatMap(({ lease }) => namesIn(lease));
   return names.length > 0 ? [...new Set(names)] : undefined;
 }

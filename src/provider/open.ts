@@ -82,7 +82,11 @@ function readinessOf(
 }
 
 function keyMemoryOf({ keyMemory, form }: Opening): KeyMemory {
-  return { ...keyMemory, keys: keyMemory?.keys ?? {}, keepsNewKeys: form === 'resource' || form === 'planned' };
+  return {
+    ...keyMemory,
+    keys: keyMemory?.keys ?? {},
+    keepsNewKeys: form === 'resource' || form === 'planned',
+  };
 }
 
 async function leaseFor(context: ProviderContext, opening: Opening, signal: AbortSignal): Promise<Lease> {

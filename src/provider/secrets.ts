@@ -16,7 +16,11 @@ export interface SecretNotes {
 
 /** The attributes with which a tunnel describes its own route. */
 export const OWN_SETTINGS: Attributes = {
-  bastion: { type: { nesting: 'single', attributes: BASTION_ATTRIBUTES }, presence: 'optional', description: '' },
+  bastion: {
+    type: { nesting: 'single', attributes: BASTION_ATTRIBUTES },
+    presence: 'optional',
+    description: '',
+  },
   ...attributesOf(LEG_BLOCKS),
 };
 
@@ -26,11 +30,20 @@ function replacedIn(value: Value, { type, sensitive }: Attribute, path: string, 
   if (typeof type === 'string') return sensitive ? replace(value, path) : value;
   if (value === null || value === UNKNOWN) return value;
   const inObject = (members: Value, prefix: string): Value =>
-    members === null || members === UNKNOWN ? members : replacedAmong(members as object, type.attributes, `${prefix}.`, replace);
-  return Array.isArray(value) ? value.map((item: Value, index) => inObject(item, `${path}.${index}`)) : inObject(value, path);
+    members === null || members === UNKNOWN
+      ? members
+      : replacedAmong(members as object, type.attributes, `${prefix}.`, replace);
+  return Array.isArray(value)
+    ? value.map((item: Value, index) => inObject(item, `${path}.${index}`))
+    : inObject(value, path);
 }
 
-function replacedAmong(values: object, attributes: Attributes, prefix: string, replace: Replace): Record<string, Value> {
+function replacedAmong(
+  values: object,
+  attributes: Attributes,
+  prefix: string,
+  replace: Replace,
+): Record<string, Value> {
   return mapValues(values as Record<string, Value>, (value, name) => {
     const attribute = attributes[name];
     return attribute ? replacedIn(value, attribute, prefix + name, replace) : value;
@@ -69,8 +82,14 @@ export function withoutSecrets<Values extends object>(values: Values, paths?: re
 }
 
 /** A state's values with their secrets. One that is withheld becomes unknown, so that no route is made without it. */
-export function withStoredSecrets<Values extends object>(state: Values, { stored, withheld }: SecretNotes): Values {
-  return withSecrets(state, (value, path) => value ?? stored?.[path] ?? (withheld?.includes(path) ? UNKNOWN : null));
+export function withStoredSecrets<Values extends object>(
+  state: Values,
+  { stored, withheld }: SecretNotes,
+): Values {
+  return withSecrets(
+    state,
+    (value, path) => value ?? stored?.[path] ?? (withheld?.includes(path) ? UNKNOWN : null),
+  );
 }
 
 /** Of values from `withStoredSecrets`. */
@@ -82,7 +101,11 @@ export function missingSecretsOf(state: object): string[] {
 const NEVER_SENT = /\.(private_key|passphrase|client_key)$/;
 
 /** Gives the state's tunnel the secrets that it lacks from its configuration. */
-export function withLentSecrets<Values extends object>(state: Values, config: TunnelDraft, isSameRoute: boolean): Values {
+export function withLentSecrets<Values extends object>(
+  state: Values,
+  config: TunnelDraft,
+  isSameRoute: boolean,
+): Values {
   const offered = secretsIn(config);
   return withSecrets(state, (value, path) =>
     value === UNKNOWN && (isSameRoute || NEVER_SENT.test(path)) ? (offered[path] ?? value) : value,
@@ -105,7 +128,9 @@ function writeOnlyTwinOf(attribute: Attribute): Attribute {
 }
 
 export function withWriteOnlySecrets<A extends Attributes>(attributes: A): A {
-  return mapValues(attributes, (attribute, name) => (name in OWN_SETTINGS ? writeOnlyTwinOf(attribute) : attribute)) as A;
+  return mapValues(attributes, (attribute, name) =>
+    name in OWN_SETTINGS ? writeOnlyTwinOf(attribute) : attribute,
+  ) as A;
 }
 
 const WAYS_OUT =

@@ -27,15 +27,44 @@ export function splitShellWords(text: string): string[] {
   );
 }
 
-function parseArguments(args: readonly string[]): { flags: Map<string, string>; operand?: string } {
-  const flags = new Map<string, string>();
+interface Arguments {
+  readonly flags: readonly (readonly [name: string, value: string])[];
+  readonly operand?: string;
+}
+
+function parseArguments(args: readonly string[]): Arguments {
+  const flags: [string, string][] = [];
   for (let index = 0; index < args.length; index++) {
     if (args[index] === '--') return { flags, operand: args[index + 1] };
     const [, name, value] = /^--?([^=]+)(?:=(.*))?$/s.exec(args[index] ?? '') ?? [];
     if (name === undefined) return { flags, operand: args[index] };
-    flags.set(name, value ?? (FLAGS_WITH_VALUES.has(name) ? args[++index] : undefined) ?? 'true');
+    flags.push([name, value ?? (FLAGS_WITH_VALUES.has(name) ? args[++index] : undefined) ?? 'true']);
   }
   return { flags };
+}
+
+function subcommandOf(
+  argv: readonly string[],
+  env: NodeJS.ProcessEnv,
+): (Arguments & { name: string }) | undefined {
+  // By its name, since an emulator or a loader puts itself and its own options before Terraform's.
+  const position = argv.findIndex((arg, index) => index > 0 && SUBCOMMANDS.has(arg));
+  const name = argv[position];
+  if (name === undefined) return undefined;
+  const args = [
+    ...splitShellWords(env[`TF_CLI_ARGS_${name}`] ?? ''),
+    ...splitShellWords(env.TF_CLI_ARGS ?? ''),
+    ...argv.slice(position + 1),
+  ];
+  return { name, ...parseArguments(args) };
+}
+
+/** The command's `-var` and `-var-file` options, as a value for `TF_CLI_ARGS`. They may hold secrets. */
+export function variableOptionsOf(argv: readonly string[], env: NodeJS.ProcessEnv): string {
+  const options = (subcommandOf(argv, env)?.flags ?? []).filter(
+    ([name]) => name === 'var' || name === 'var-file',
+  );
+  return options.map(([name, value]) => `'-${name}=${value.replaceAll("'", `'"'"'`)}'`).join(' ');
 }
 
 /**
@@ -46,15 +75,10 @@ export function parseTerraformCommand(
   argv: readonly string[],
   env: NodeJS.ProcessEnv,
 ): TerraformCommand | undefined {
-  // By its name, since an emulator or a loader puts itself and its own options before Terraform's.
-  const position = argv.findIndex((arg, index) => index > 0 && SUBCOMMANDS.has(arg));
-  const name = argv[position];
-  if (name === undefined) return undefined;
-  const { flags, operand } = parseArguments([
-    ...splitShellWords(env[`TF_CLI_ARGS_${name}`] ?? ''),
-    ...splitShellWords(env.TF_CLI_ARGS ?? ''),
-    ...argv.slice(position + 1),
-  ]);
+  const subcommand = subcommandOf(argv, env);
+  if (!subcommand) return undefined;
+  const { name, operand } = subcommand;
+  const flags = new Map(subcommand.flags);
   const isOn = (flag: string): boolean => /^(1|t|true)$/i.test(flags.get(flag) ?? '');
   return {
     name,

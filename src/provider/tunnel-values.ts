@@ -8,6 +8,8 @@ import {
   UNKNOWN,
   type Unknown,
 } from '../model/schema.ts';
+import { tidied } from '../model/tidy.ts';
+import { decodeValues } from '../plugin/values.ts';
 import { BASTION_ATTRIBUTES } from '../settings/bastion-attributes.ts';
 import { attributesOf, blockIn, blocksFor } from '../settings/leg-blocks.ts';
 import { STRAYS_IN_BASTION } from '../settings/strays.ts';
@@ -66,6 +68,13 @@ export function tunnelBlock(kind: TunnelKind): Block<TunnelAttributes> {
       validateLegBlocks(config, call);
     },
   };
+}
+
+/** From the JSON of a state or a plan. Throws if that does not fit the schema. */
+export function decodeTunnelValues(kind: TunnelKind, json: object): TunnelValues {
+  const { attributes } = tunnelBlock(kind);
+  const values = decodeValues({ json: Buffer.from(JSON.stringify(json)) }, attributes);
+  return tidied(values ?? {}, attributes) as unknown as TunnelValues;
 }
 
 /** The block's values once its port is settled. Terraform forbids changing one that is configured. */

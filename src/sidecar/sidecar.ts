@@ -81,7 +81,15 @@ export class Sidecar {
     const store: LeaseStore = new LeaseStore({ files, head, needsKeeper: () => keeper.renewSoon() });
     const reporter: Reporter = new Reporter({ ...files, runs, log, warningsChanged: publish });
     const bastion = session && { session, timeoutMs: waitMs };
-    const tunnels = new Tunnels({ store, bastion, keyWitness, capacity, log, failed, connectionEnded: checkIdle });
+    const tunnels = new Tunnels({
+      store,
+      bastion,
+      keyWitness,
+      capacity,
+      log,
+      failed,
+      connectionEnded: checkIdle,
+    });
     const dispatcher = new Dispatcher({
       store,
       tunnels,
@@ -167,9 +175,7 @@ export class Sidecar {
     if (!session) return null;
     if (run.plugins.size === 0) session.forgetFailure();
     run.opening++;
-    return runTrial({ session, keyWitness: this.#keyWitness }, request, signal).finally(
-      () => run.opening--,
-    );
+    return runTrial({ session, keyWitness: this.#keyWitness }, request, signal).finally(() => run.opening--);
   }
 
   status(): SidecarStatus {

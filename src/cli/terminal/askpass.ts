@@ -47,7 +47,12 @@ export async function startAskpassRelay(answerer: Answerer): Promise<AskpassRela
   await once(server.listen(0, LOOPBACK), 'listening');
   const own = ownCommand(['--askpass', String((server.address() as AddressInfo).port)]);
   return {
-    command: { ...own, env: { ...own.env, [SECRET_VARIABLE]: secret }, label: 'the prompt in the terminal', isTerminal: true },
+    command: {
+      ...own,
+      env: { ...own.env, [SECRET_VARIABLE]: secret },
+      label: 'the prompt in the terminal',
+      isTerminal: true,
+    },
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();

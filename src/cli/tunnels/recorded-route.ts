@@ -72,9 +72,10 @@ export function recordedRoute(
   const own = ownSettings(kind, withoutSecrets(values, withheld));
   const omitted = withheld.map((path) => path.replace(/^bastion\./, ''));
   const record: ResumeRecord | undefined =
-    typeof own === 'object' ? { version: 1, settings: { ...own, ...fromVariables(omitted) }, omitted } : privateData.record;
-  if (!record)
-    throw new CommandError(`The state has no route for ${address}. Apply once, which records it.`);
+    typeof own === 'object'
+      ? { version: 1, settings: { ...own, ...fromVariables(omitted) }, omitted }
+      : privateData.record;
+  if (!record) throw new CommandError(`The state has no route for ${address}. Apply once, which records it.`);
 
   const recorded = record.settings;
   const lacking = lackedBy(record, given);

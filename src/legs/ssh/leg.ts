@@ -66,8 +66,11 @@ export class SshLeg implements Leg {
     const identities = await Identities.load(hop, this.#keyring, attempt);
     const verifier = await this.#trust.verifier(algorithms, attempt);
 
-    const { stream, handshake, verdict } = await this.#findTrustedKey(verifier, algorithms, attempt, (offered) =>
-      this.#greet(below, attempt, offered, verifier),
+    const { stream, handshake, verdict } = await this.#findTrustedKey(
+      verifier,
+      algorithms,
+      attempt,
+      (offered) => this.#greet(below, attempt, offered, verifier),
     );
     const { connection } = handshake;
     try {

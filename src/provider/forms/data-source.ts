@@ -10,7 +10,10 @@ import { warnIfUnresumable } from '../resume/warnings.ts';
 import { SAVED_PLAN_NEEDS_SECRET, secretNotesOf, secretNotStored, withoutSecrets } from '../secrets.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 
-export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): DataSource<TunnelAttributes & typeof RESUME> {
+export function tunnelDataSource(
+  kind: TunnelKind,
+  context: ProviderContext,
+): DataSource<TunnelAttributes & typeof RESUME> {
   const block = tunnelBlock(kind);
   return {
     ...block,
@@ -37,10 +40,17 @@ export function tunnelDataSource(kind: TunnelKind, context: ProviderContext): Da
       }
       const tunnel = { request: kind.request(config), bastion, name: config.name };
       const blockId = await dataSourceId(context, tunnel, call.signal);
-      const { port, seenKeys } = await openConfigured(context, { ...tunnel, blockId, form: 'data', until: 'usable' }, call);
+      const { port, seenKeys } = await openConfigured(
+        context,
+        { ...tunnel, blockId, form: 'data', until: 'usable' },
+        call,
+      );
       const notes = await notesOn(context, bastion, seenKeys, call.signal);
       await warnIfUnresumable(context, notes.record, call);
-      return { ...withOutputs(kind, config, port, blockId), resume: encodePrivateData({ ...notes, withheld }) };
+      return {
+        ...withOutputs(kind, config, port, blockId),
+        resume: encodePrivateData({ ...notes, withheld }),
+      };
     },
   };
 }

@@ -23,4 +23,3 @@ export interface KnownTunnel extends DescribedTunnel {
   readonly bastion: Bastion;
   readonly key: string;
 }
-

@@ -111,7 +111,8 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
   if (!tunnel) {
     await tellPredecessor('successor-unknown');
     // A replacement's address would lead to the old tunnel, or be in its way.
-    const planned = releasesId === undefined && succeedsId === undefined ? await promisePort(planning) : undefined;
+    const planned =
+      releasesId === undefined && succeedsId === undefined ? await promisePort(planning) : undefined;
     return planOf(planning, planned?.request.listenPort ?? UNKNOWN, UNKNOWN, {
       planned,
       releasesId,
@@ -126,11 +127,15 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
   const promised = await promisedKey(planning, tunnel);
   const key = promised ?? tunnel.key;
   const shown = await portInSavedPlan(context, key, promised ? undefined : recordFor(tunnel.bastion));
-  const { port, privateData } = await openAsPlanned(planning, { ...tunnel, key }, {
-    blockId: newBlockId('planned'),
-    form: 'planned',
-    port: shown,
-  });
+  const { port, privateData } = await openAsPlanned(
+    planning,
+    { ...tunnel, key },
+    {
+      blockId: newBlockId('planned'),
+      form: 'planned',
+      port: shown,
+    },
+  );
   await tellPredecessor('successor-ready');
   return planOf(planning, port, UNKNOWN, { ...privateData, releasesId, succeedsId });
 }

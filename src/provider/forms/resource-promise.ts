@@ -7,33 +7,37 @@ import { DEFAULT_CONNECT_TIMEOUT_MS } from '../../model/route.ts';
 import { asKnown } from '../../model/schema.ts';
 import { isAlive } from '../../system/processes/processes.ts';
 import { type DescribedTunnel, keyOf, newBlockId } from '../keys.ts';
+import type { TunnelRequest } from '../kinds/kind.ts';
 import { openConfigured } from '../open.ts';
 import type { PlannedTunnel } from '../resume/private-data.ts';
-import { creationsWithKey } from '../resume/succession.ts';
 import { OWN_SETTINGS } from '../secrets.ts';
 import type { TunnelValues } from '../tunnel-values.ts';
 import type { KnownTunnel, Planning } from './planning.ts';
 
-/** Undefined if the target is not known. `localhost`, a socket and a SOCKS proxy lead elsewhere on each bastion. */
+/** Undefined if anything else is unknown too. */
 function withoutBastion({ kind, config }: Planning): DescribedTunnel | undefined {
   const rest = Object.entries(config).filter(([name]) => !(name in OWN_SETTINGS));
   const known = asKnown(Object.fromEntries(rest)) as TunnelValues | undefined;
-  if (!known) return undefined;
-  const request = kind.request(known);
-  const { spec, listenPort, listensOnBastion } = request;
+  return known && { request: kind.request(known), bastion: null, name: known.name };
+}
+
+/** The apply finds a chosen port again by the target. `localhost`, a socket and a SOCKS proxy are another on each bastion. */
+function canBePromised({ spec, listenPort, listensOnBastion }: TunnelRequest): boolean {
   const isNamed = spec.kind === 'forward' && !isOnlyOnBastion(spec.target);
-  // The apply has to find the port again, by the target and `name`.
-  const canBeFound = isNamed || listenPort !== null;
-  return canBeFound && !listensOnBastion ? { request, bastion: null, name: known.name } : undefined;
+  return !listensOnBastion && (isNamed || listenPort !== null);
 }
 
 /** Reserves a port. Undefined if the outputs have to stay unknown. */
 export async function promisePort(planning: Planning): Promise<PlannedTunnel | undefined> {
   const { context, call } = planning;
   const tunnel = withoutBastion(planning);
-  if (!tunnel) return undefined;
+  if (!tunnel || !canBePromised(tunnel.request)) return undefined;
   const blockId = newBlockId('planned');
-  const { port } = await openConfigured(context, { ...tunnel, blockId, form: 'planned', until: 'tried' }, call);
+  const { port } = await openConfigured(
+    context,
+    { ...tunnel, blockId, form: 'planned', until: 'tried' },
+    call,
+  );
   return {
     blockId,
     key: await keyOf(context, tunnel, call.signal),
@@ -51,7 +55,8 @@ export async function promisedKey(planning: Planning, known: KnownTunnel): Promi
   const key = await keyOf(context, tunnel, call.signal);
   const plan = await context.savedPlan();
   if (plan && !plan.problem) {
-    const has = (one: string): boolean => creationsWithKey(plan.changes, one).length > 0;
+    const has = (one: string): boolean =>
+      plan.changes.some(({ planned }) => planned?.isNew && planned.key === one);
     return has(key) && !has(known.key) ? key : undefined;
   }
   const planned = (await leasesOfRun(await context.owner())).filter(({ lease }) => lease.form === 'planned');

@@ -22,7 +22,11 @@ async function configurationDecides(context: ProviderContext): Promise<boolean> 
 }
 
 /** The provider block as it is now, or the tunnel's own settings as the state has them. */
-export function bastionOfState(context: ProviderContext, kind: TunnelKind, state: TunnelValues): Bastion | undefined {
+export function bastionOfState(
+  context: ProviderContext,
+  kind: TunnelKind,
+  state: TunnelValues,
+): Bastion | undefined {
   const bastion = context.bastionOf(kind, state);
   return bastion?.source === 'bastion' ? { ...bastion, from: 'the state' } : bastion;
 }
@@ -60,7 +64,10 @@ async function warnOfNoBastion(
   const missing = missingSecretsOf(state);
   const unknown: Problem =
     missing.length > 0
-      ? secretNotStored(missing, 'Nor does the configuration have it before the apply, so for now the port leads nowhere.')
+      ? secretNotStored(
+          missing,
+          'Nor does the configuration have it before the apply, so for now the port leads nowhere.',
+        )
       : {
           code: 'unknown-settings',
           cause: 'The way to the bastion is known only after apply, so for now the port leads nowhere.',
@@ -82,7 +89,10 @@ export async function successorInSavedPlan(
   return successorAmong((await context.savedPlan())?.changes ?? [], id);
 }
 
-export interface FromState extends Pick<RecordedTunnel, 'bastion' | 'until' | 'state' | 'predecessors' | 'keyMemory'> {
+export interface FromState extends Pick<
+  RecordedTunnel,
+  'bastion' | 'until' | 'state' | 'predecessors' | 'keyMemory'
+> {
   /** The plan keeps or removes the tunnel, so a port that another run or program holds is an error. */
   readonly strict?: boolean;
 }
@@ -145,7 +155,10 @@ async function refuseRemovalWithoutSecrets(context: ProviderContext, state: Tunn
   if (missing.length === 0 || state.enabled === false) return;
   const leases = await leasesOfRun(await context.owner());
   if (leases.some(({ lease, isReservation }) => lease.blockId === state.id && !isReservation)) return;
-  const problem = secretNotStored(missing, 'So the dependents that are deleted along with it could not be reached.');
+  const problem = secretNotStored(
+    missing,
+    'So the dependents that are deleted along with it could not be reached.',
+  );
   throw new JumphostError({
     ...problem,
     remedy:

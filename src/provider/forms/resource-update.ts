@@ -108,7 +108,13 @@ async function findOutdatedHops(
   record: PrivateData['record'],
 ): Promise<string[] | undefined> {
   if (context.bastionOf(kind, config)) return undefined;
-  const bastion = await usableBastion(context, kind, withoutSecrets(prior), record && { ...record, omitted: [] }, call.signal);
+  const bastion = await usableBastion(
+    context,
+    kind,
+    withoutSecrets(prior),
+    record && { ...record, omitted: [] },
+    call.signal,
+  );
   const written = ownSettings(kind, config) ?? context.configured?.settings ?? {};
   return bastion ? outdatedHopsOf(await context.route(bastion, call.signal), written) : undefined;
 }
@@ -145,7 +151,10 @@ export async function planUpdate(
   else if (old && config.name !== name) await openOld({ state: 'kept', until: 'listening', strict: true });
 
   if (config.name !== name)
-    return { ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId, outdatedHops }), replaceFor: ['name'] };
+    return {
+      ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId, outdatedHops }),
+      replaceFor: ['name'],
+    };
   if (config.enabled === false) return planOf(planning, null, id, { record });
 
   const tunnel = await knownTunnelOf(planning);

@@ -19,12 +19,31 @@ import {
   RESUME,
 } from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
-import { type SecretNotes, secretNotesOf, secretNotStored, secretsIn, withoutSecrets, withWriteOnlySecrets } from '../secrets.ts';
-import { type TunnelAttributes, tunnelBlock, type TunnelDraft, type TunnelValues, withOutputs } from '../tunnel-values.ts';
+import {
+  type SecretNotes,
+  secretNotesOf,
+  secretNotStored,
+  secretsIn,
+  withoutSecrets,
+  withWriteOnlySecrets,
+} from '../secrets.ts';
+import {
+  type TunnelAttributes,
+  tunnelBlock,
+  type TunnelDraft,
+  type TunnelValues,
+  withOutputs,
+} from '../tunnel-values.ts';
 import { configuredPortOf, planCreation } from './resource-plan.ts';
 import { checkSecrets, concealsSecrets } from './resource-secrets.ts';
 import { planUpdate } from './resource-update.ts';
-import { bastionOfState, keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
+import {
+  bastionOfState,
+  keepPortForRemoval,
+  openBeforePlan,
+  successorInSavedPlan,
+  usableBastion,
+} from './resource-state.ts';
 
 type ResourceAttributes = TunnelAttributes & typeof RESUME;
 type State = WithPrivate<Known<ResourceAttributes>>;
@@ -84,7 +103,13 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
       if (withheld && command?.onlyRefreshes)
         throw new JumphostError(secretNotStored(withheld, 'A refresh does not read the configuration.'));
       const bastion = await usableBastion(context, kind, values, recorded.record, signal);
-      await openBeforePlan(context, kind, values, { bastion, predecessors, keyMemory: { keys }, until: 'tried' }, call);
+      await openBeforePlan(
+        context,
+        kind,
+        values,
+        { bastion, predecessors, keyMemory: { keys }, until: 'tried' },
+        call,
+      );
 
       let notes: PrivateData = { ...recorded, machine: machineNoteOf(context) };
       if (bastion && isDeepStrictEqual(bastion, bastionOfState(context, kind, values))) {
@@ -93,7 +118,10 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
         notes = { ...notes, ...now, origin: recorded.origin ?? now.origin };
       }
       if (command?.skipsConfiguration) await warnIfUnresumable(context, notes.record, call);
-      return { values: { ...prior.values, resume: encodePrivateData(notes) }, private: encodePrivateData({ predecessors }) };
+      return {
+        values: { ...prior.values, resume: encodePrivateData(notes) },
+        private: encodePrivateData({ predecessors }),
+      };
     },
 
     async plan({ config, prior, replaced }, call) {
@@ -117,7 +145,9 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
       const { planned: tunnel, hostKeys: keys, renewedHops: renewed } = decodePrivateData(planned.private);
       // A change of white space alone is none to the plan.
       const resumeOf = (notes: PrivateData): string | null =>
-        planned.values.resume === UNKNOWN ? encodePrivateData({ ...notes, ...secretNotesOf(config) }) : planned.values.resume;
+        planned.values.resume === UNKNOWN
+          ? encodePrivateData({ ...notes, ...secretNotesOf(config) })
+          : planned.values.resume;
       if (config.enabled === false) {
         await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
         const values = { ...withOutputs(kind, config, null, id), resume: resumeOf({ hostKeys: keys }) };

@@ -89,7 +89,9 @@ function localAddressOf(config: LocalSide, port: number | Unknown): Address | Un
 
 function hostHeaderOf(target: Address, url: string | null | Unknown): string {
   const address = formatAddress(target);
-  return typeof url === 'string' && validUrl(url).schemePort === target.port ? address.replace(/:\d+$/, '') : address;
+  return typeof url === 'string' && validUrl(url).schemePort === target.port
+    ? address.replace(/:\d+$/, '')
+    : address;
 }
 
 /** A disabled tunnel leads dependents to `target`, if that has an address. */

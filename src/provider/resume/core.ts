@@ -43,11 +43,15 @@ export async function runsOpenTofu(owner: Owner): Promise<boolean> {
   return /tofu/i.test(basename(await programOf(owner)));
 }
 
+/** A relative name might lead to another program from the plugin's folder. Only Linux says which file runs. */
+export async function findProgramFile(owner: Owner): Promise<string> {
+  const program = await programOf(owner);
+  return isAbsolute(program) || process.platform !== 'linux' ? program : `/proc/${owner.pid}/exe`;
+}
+
 /** For when the plan cannot be read. Empty if the program does not say, which counts as an old release. */
 export async function askVersion(owner: Owner): Promise<string> {
-  const program = await programOf(owner);
-  // A relative name might lead to another program from the plugin's folder. Only Linux says which file runs.
-  const file = isAbsolute(program) || process.platform !== 'linux' ? program : `/proc/${owner.pid}/exe`;
+  const file = await findProgramFile(owner);
   const answer = isAbsolute(file) ? await query(file, ['version'], { CHECKPOINT_DISABLE: '1' }) : '';
   return /^(?:Terraform|OpenTofu) v(\S+)/.exec(answer)?.[1] ?? '';
 }

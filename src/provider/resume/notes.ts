@@ -22,7 +22,8 @@ export async function notesOn(
   const names = Object.keys(hostKeys ?? {}).sort();
   return {
     record: recordFor(bastion),
-    hostKeys: names.length > 0 ? Object.fromEntries(names.map((name) => [name, hostKeys?.[name] ?? ''])) : undefined,
+    hostKeys:
+      names.length > 0 ? Object.fromEntries(names.map((name) => [name, hostKeys?.[name] ?? ''])) : undefined,
     machine: machineNoteOf(context),
     bastion: await boundBastionOf(context, bastion, signal),
     cluster: await clusterOf(bastion, context.machine),

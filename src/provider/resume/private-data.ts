@@ -75,8 +75,12 @@ function withPathsMoved(data: PrivateData, move: <Part>(part: Part) => Part): Pr
 /** Paths are written as they would be at `origin`, and in a fixed order, so that a refresh on another machine changes nothing. */
 export function encodePrivateData(data: PrivateData): string {
   const { origin } = data;
-  const moved = origin ? withPathsMoved(data, (part) => relocated(part, currentMachine(), origin, () => true)) : data;
-  return JSON.stringify(Object.fromEntries(Object.entries(moved).sort(([one], [other]) => (one < other ? -1 : 1))));
+  const moved = origin
+    ? withPathsMoved(data, (part) => relocated(part, currentMachine(), origin, () => true))
+    : data;
+  return JSON.stringify(
+    Object.fromEntries(Object.entries(moved).sort(([one], [other]) => (one < other ? -1 : 1))),
+  );
 }
 
 /** Private data only ever helps, so what cannot be read counts as empty. */

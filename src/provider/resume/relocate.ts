@@ -24,7 +24,9 @@ function mapTexts<Value>(value: Value, convert: (text: string) => string): Value
 export function originOf(settings: object, { home, cwd }: Origin): Origin | undefined {
   const texts: string[] = [];
   mapTexts(settings, (text) => String(texts.push(text)));
-  return texts.some((text) => (restOf(text, cwd) ?? restOf(text, home)) !== undefined) ? { home, cwd } : undefined;
+  return texts.some((text) => (restOf(text, cwd) ?? restOf(text, home)) !== undefined)
+    ? { home, cwd }
+    : undefined;
 }
 
 /**
@@ -40,7 +42,8 @@ export function relocated<Value>(
   if (!from) return value;
   return mapTexts(value, (text) => {
     const [inFolder, inHome] = [restOf(text, from.cwd), restOf(text, from.home)];
-    if (inFolder !== undefined && (from.cwd === to.cwd || isThere(to.cwd + inFolder))) return to.cwd + inFolder;
+    if (inFolder !== undefined && (from.cwd === to.cwd || isThere(to.cwd + inFolder)))
+      return to.cwd + inFolder;
     return inHome !== undefined && to.home !== undefined ? to.home + inHome : text;
   });
 }

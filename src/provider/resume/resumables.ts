@@ -3,14 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { BastionSettings } from '../../model/bastion-settings.ts';
 import { parseDuration } from '../../model/duration.ts';
 import { hasUnknown } from '../../model/schema.ts';
-import { tidied } from '../../model/tidy.ts';
-import { decodeValues } from '../../plugin/values.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import { settingsFor } from '../../settings/leg-blocks.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { KINDS } from '../kinds/kinds.ts';
 import type { SavedOpening } from '../open.ts';
-import { ownSettings, tunnelBlock, type TunnelValues } from '../tunnel-values.ts';
+import { decodeTunnelValues, ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import type { SavedTunnel } from './plan-state.ts';
 import { restored } from './private-data.ts';
 import type { ResumeRecord } from './record.ts';
@@ -28,9 +26,7 @@ export interface Resumable {
 
 /** As the forms would see them. Throws if they do not fit the schema. */
 export function savedValuesOf(kind: TunnelKind, saved: SavedTunnel): TunnelValues {
-  const { attributes } = tunnelBlock(kind);
-  const values = decodeValues({ json: Buffer.from(JSON.stringify(saved.attributes)) }, attributes);
-  return restored(tidied(values ?? {}, attributes), saved.privateData) as unknown as TunnelValues;
+  return restored(decodeTunnelValues(kind, saved.attributes), saved.privateData);
 }
 
 /** Undefined if there is nothing to reopen. */
@@ -54,7 +50,13 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const settings = own ?? record?.settings;
   if (!settings) throw new Error('Its route was not recorded.');
   const machine = change ? change.machine : saved.privateData.machine;
-  const bastion: Bastion = { settings, source: own ? 'bastion' : 'provider', lastLeg: kind.lastLeg, machine, from: 'the saved plan' };
+  const bastion: Bastion = {
+    settings,
+    source: own ? 'bastion' : 'provider',
+    lastLeg: kind.lastLeg,
+    machine,
+    from: 'the saved plan',
+  };
 
   const request = kind.request(values);
   const isConfirmed =

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { unzipSync } from 'fflate';
 import { type HostKeys, keysWhere } from '../../model/host-keys.ts';
+import type { Owner } from '../../model/lease.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { messageOf, type Problem } from '../../model/problem.ts';
 import { readChanges, type SavedChanges } from './plan-changes.ts';
@@ -61,9 +62,15 @@ function previousTunnelsIn(file: string): readonly SavedTunnel[] {
 }
 
 /** A key that the plan has seen comes before one that the state only remembers. */
-function hostKeysIn({ tunnels, changes }: SavedState & SavedChanges): Pick<SavedPlan, 'hostKeys' | 'outdatedHops'> {
+function hostKeysIn({
+  tunnels,
+  changes,
+}: SavedState & SavedChanges): Pick<SavedPlan, 'hostKeys' | 'outdatedHops'> {
   const outdatedHops = changes.flatMap((change) => change.outdatedHops ?? []);
-  const notes = [...tunnels.map(({ privateData }) => privateData), ...changes.filter(({ sawKeys }) => sawKeys)];
+  const notes = [
+    ...tunnels.map(({ privateData }) => privateData),
+    ...changes.filter(({ sawKeys }) => sawKeys),
+  ];
   const keys = Object.fromEntries(notes.flatMap(({ hostKeys = {} }) => Object.entries(hostKeys)));
   return { hostKeys: keysWhere(keys, (name) => !outdatedHops.includes(name)), outdatedHops };
 }
@@ -79,8 +86,7 @@ function isEncrypted(file: string): boolean {
   }
 }
 
-function reasonFor(error: unknown, file: string): string {
-  if (isEncrypted(file)) return 'OpenTofu has encrypted it';
+function reasonFor(error: unknown): string {
   // JSON.parse quotes its input, which is the state.
   return error instanceof SyntaxError ? 'its state is not JSON' : messageOf(error);
 }
@@ -96,10 +102,22 @@ export function readSavedPlan(file: string): SavedPlan {
     const problem: Problem = {
       code: 'plan-unreadable',
       cause:
-        `${file} could not be read: ${reasonFor(error, file)}. The tunnels of data sources and of unchanged ` +
+        `${file} could not be read: ${reasonFor(error)}. The tunnels of data sources and of unchanged ` +
         'resources are not reopened, so their dependents fail with "connection refused".',
       remedy: 'Apply without a saved plan.',
     };
     return { ...EMPTY, problem };
   }
+}
+
+/** Throws if the plan is encrypted and OpenTofu does not show it. */
+export async function loadSavedPlan(file: string, owner: Owner): Promise<SavedPlan> {
+  const plan = readSavedPlan(file);
+  if (!plan.problem || !isEncrypted(file)) return plan;
+  const [{ showPlan }, { readShownPlan }] = await Promise.all([
+    import('./show-plan.ts'),
+    import('./plan-json.ts'),
+  ]);
+  const { previous, ...parts } = readShownPlan(await showPlan(file, owner));
+  return { ...parts, ...hostKeysIn(parts), previousTunnels: () => previous };
 }

@@ -65,7 +65,10 @@ export function mayMend(tunnel: SavedTunnel, plan: SavedPlan, previous: readonly
 }
 
 /** Whether the tunnel logged in while the plan was made. */
-export function sawKeys({ isDataSource, address, privateData }: SavedTunnel, { changes }: SavedPlan): boolean {
+export function sawKeys(
+  { isDataSource, address, privateData }: SavedTunnel,
+  { changes }: SavedPlan,
+): boolean {
   if (isDataSource) return privateData.hostKeys !== undefined;
   return changes.some((change) => change.address === address && change.sawKeys);
 }

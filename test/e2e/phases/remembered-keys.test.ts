@@ -76,7 +76,9 @@ test("the user's known_hosts wins over the state", async () => {
   const workspace = await createWorkspace(reader(settings));
   await workspace.apply();
   await answerWith('impostor');
-  writeFiles(workspace.home, { '.ssh/known_hosts': `[127.0.0.1]:${rebuilt.port} ${rebuilt.hostKey.publicKey}\n` });
+  writeFiles(workspace.home, {
+    '.ssh/known_hosts': `[127.0.0.1]:${rebuilt.port} ${rebuilt.hostKey.publicKey}\n`,
+  });
   expect((await workspace.plan()).text).not.toContain('Warning');
   expect(rebuilt.logins()).toBe(1);
 });
@@ -127,7 +129,9 @@ test.each(['data source', 'ephemeral'] as const)(
     expect(refused.text).toContain(pinLine(real));
     expect(refused.text).toContain('host_key_policy = "accept-new"');
     expect(real.logins()).toBe(0);
-    const unwritable = await workspace.fail(['plan'], { env: { ...PERSON, XDG_STATE_HOME: '/dev/null/state' } });
+    const unwritable = await workspace.fail(['plan'], {
+      env: { ...PERSON, XDG_STATE_HOME: '/dev/null/state' },
+    });
     expect(unwritable.text).toMatch(/The host key is not known.*cannot be written/s);
 
     await workspace.succeed(['apply', '-auto-approve'], { env: { ...PERSON, CI: 'false' } });
@@ -193,30 +197,45 @@ test('a run does not join a lingering login to a host that its state knows with 
 });
 
 describe.each(['terraform-1.5.7', 'opentofu-1.11.5'] as const)('a saved plan of %s', (core) => {
-  test.each(['resource', 'data source'] as const)('with a new %s is bound to its bastion and key', async (form) => {
-    const { settings, impostor, answerWith } = await startContestedBastion();
-    const env = { ...PERSON, JUMPHOST_HOSTNAME: '127.0.0.1' };
-    const workspace = await createWorkspace(sender(form, { ...settings, hostname: undefined }), { core, env });
-    await workspace.plan('-out=saved.tfplan');
-    await workspace.forget();
+  test.each(['resource', 'data source'] as const)(
+    'with a new %s is bound to its bastion and key',
+    async (form) => {
+      const { settings, impostor, answerWith } = await startContestedBastion();
+      const env = { ...PERSON, JUMPHOST_HOSTNAME: '127.0.0.1' };
+      const workspace = await createWorkspace(sender(form, { ...settings, hostname: undefined }), {
+        core,
+        env,
+      });
+      await workspace.plan('-out=saved.tfplan');
+      await workspace.forget();
 
-    const elsewhere = await workspace.fail(['apply', 'saved.tfplan'], { env: { JUMPHOST_HOSTNAME: 'localhost' } });
-    expect(elsewhere.text).toContain(`The plan was made through 127.0.0.1:${settings.port}.`);
-    await answerWith('impostor');
-    const intercepted = await workspace.fail(['apply', 'saved.tfplan']);
-    expect(intercepted.text).toMatch(/The host key does not match.*\(the saved plan\).*before it changed anything/s);
-    expect([hasChanged(workspace), impostor.logins()]).toEqual([false, 0]);
+      const elsewhere = await workspace.fail(['apply', 'saved.tfplan'], {
+        env: { JUMPHOST_HOSTNAME: 'localhost' },
+      });
+      expect(elsewhere.text).toContain(`The plan was made through 127.0.0.1:${settings.port}.`);
+      await answerWith('impostor');
+      const intercepted = await workspace.fail(['apply', 'saved.tfplan']);
+      expect(intercepted.text).toMatch(
+        /The host key does not match.*\(the saved plan\).*before it changed anything/s,
+      );
+      expect([hasChanged(workspace), impostor.logins()]).toEqual([false, 0]);
 
-    await answerWith('real');
-    expect((await workspace.apply('saved.tfplan')).text).not.toContain('Warning');
-    expect(web.requests).toHaveLength(1);
-  });
+      await answerWith('real');
+      expect((await workspace.apply('saved.tfplan')).text).not.toContain('Warning');
+      expect(web.requests).toHaveLength(1);
+    },
+  );
 });
 
 test('`accept-new` is the old way: it sends a password, and the state demands nothing', async () => {
-  const { settings, impostor, answerWith } = await startContestedBastion({ password: 'pw', authorizedKeys: [] });
+  const { settings, impostor, answerWith } = await startContestedBastion({
+    password: 'pw',
+    authorizedKeys: [],
+  });
   const old = { ...settings, password: 'pw', host_key_policy: 'accept-new' };
-  const workspace = await createWorkspace(`${reader(old)}\ndata "jumphost_ssh" "beside" { url = ${hcl(web.url)} }`);
+  const workspace = await createWorkspace(
+    `${reader(old)}\ndata "jumphost_ssh" "beside" { url = ${hcl(web.url)} }`,
+  );
   await workspace.apply();
   await workspace.forget();
   await answerWith('impostor');

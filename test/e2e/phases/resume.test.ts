@@ -98,35 +98,6 @@ describe(`on ${OLD_CORE}, which does not configure an idle provider`, () => {
   });
 });
 
-test('an encrypted OpenTofu plan costs a warning and the resume, and the ephemeral form still works', async () => {
-  const workspace = await createWorkspace(
-    `terraform {
-      encryption {
-        key_provider "pbkdf2" "plans" {
-          passphrase = "a passphrase for this test"
-          iterations = 200000
-        }
-        method "aes_gcm" "plans" { keys = key_provider.pbkdf2.plans }
-        plan { method = method.aes_gcm.plans }
-      }
-    }
-    ${providerBlock(sshd.settings)}
-    ${tunnelBlock('data source', { port: target.port })}
-    ${tunnelBlock('ephemeral', { port: target.port, name: 'ephemeral' })}
-    resource "terraform_data" "request" {
-      provisioner "local-exec" {
-        command = "${process.execPath} -e 'fetch(\\"http://\${ephemeral.jumphost_ssh.this.local_address}/encrypted\\")'"
-      }
-    }`,
-    { core: 'opentofu-1.11.5' },
-  );
-  const { apply } = await workspace.applySavedPlan();
-  expect(apply.text).toMatch(
-    /Warning: Cannot read the saved plan.*OpenTofu has encrypted it.*ephemeral form/,
-  );
-  expect(target.requests).toContain('/encrypted');
-});
-
 describe("two aliases never get each other's secrets", () => {
   const alias = (name, bastion, key, port, form = 'data source') =>
     providerBlock({

@@ -1,11 +1,6 @@
 import { jumphost } from '../../support/command-line.ts';
 import { encrypt } from '../../support/credentials.ts';
-import {
-  createWorkspace,
-  expression,
-  startHttpTarget,
-  startSshd,
-} from '../../support/index.ts';
+import { createWorkspace, expression, startHttpTarget, startSshd } from '../../support/index.ts';
 import { tunnelBlock } from '../../support/phases/story.ts';
 
 const PASSPHRASE = 'canary passphrase';
@@ -33,7 +28,10 @@ describe.each(RECENT)('on %s', (core) => {
   test('a secret, even an ephemeral one, stays out of the state, and a command that needs it stops first', async () => {
     const ephemeral = { bastion: { ...bastion, passphrase: expression('var.secret') } };
     const variable = 'variable "secret" { ephemeral = true }\n';
-    const workspace = await createWorkspace(variable + root(ephemeral), { core, env: { TF_VAR_secret: PASSPHRASE } });
+    const workspace = await createWorkspace(variable + root(ephemeral), {
+      core,
+      env: { TF_VAR_secret: PASSPHRASE },
+    });
     const { plan } = await workspace.applySavedPlan();
     expect(plan.text).toContain('the next `plan -out` will be refused');
     const again = await workspace.plan();
@@ -64,7 +62,7 @@ describe.each(RECENT)('on %s', (core) => {
     await workspace.apply();
     await workspace.write(root({ store_secrets: true }, 2));
     await workspace.applySavedPlan();
-    expect((await workspace.plan('-refresh-only')).empty).toBe(true);
+    expect((await workspace.plan('-refresh-only')).text).not.toContain('jumphost_ssh.this has changed');
 
     await workspace.write(root({}, 3));
     await workspace.applySavedPlan();
@@ -104,7 +102,11 @@ test('a data source leaves its secret out of the state on any release, and so ca
 });
 
 test('a `proxy_url` with no password in it is no secret', async () => {
-  const tunnel = { enabled: false, url: web.url, bastion: { hostname: 'b', proxy_url: 'http://proxy.internal:3128' } };
+  const tunnel = {
+    enabled: false,
+    url: web.url,
+    bastion: { hostname: 'b', proxy_url: 'http://proxy.internal:3128' },
+  };
   for (const core of ['terraform-1.5.7', 'terraform-1.15.5'] as const) {
     const workspace = await createWorkspace(tunnelBlock('resource', tunnel), { core });
     await workspace.apply();

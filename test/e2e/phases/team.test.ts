@@ -1,7 +1,13 @@
 import { cpSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { jumphost } from '../../support/command-line.ts';
-import { createWorkspace, expression, providerBlock, startHttpTarget, startSshd } from '../../support/index.ts';
+import {
+  createWorkspace,
+  expression,
+  providerBlock,
+  startHttpTarget,
+  startSshd,
+} from '../../support/index.ts';
 import { writeFiles } from '../../support/machine.ts';
 import { tunnelBlock } from '../../support/phases/story.ts';
 

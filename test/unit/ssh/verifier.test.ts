@@ -69,7 +69,9 @@ test("an authority's key is not a host key, nor a host key an authority", async 
 
 test("the user's known_hosts overrules a key that was accepted on first sight", async () => {
   const accepted = `[bastion]:2222 ${host.publicKey}`;
-  expect(await judge(blobOf(host.publicKey), '', accepted, { host_key_policy: 'accept-new' })).toBe('trusted');
+  expect(await judge(blobOf(host.publicKey), '', accepted, { host_key_policy: 'accept-new' })).toBe(
+    'trusted',
+  );
   expect(await judge(blobOf(host.publicKey), `[bastion]:2222 ${other.publicKey}`, accepted)).toMatch(
     /^host-key-changed/,
   );

@@ -15,7 +15,13 @@ import { OwnKnownHosts } from './own-file.ts';
 import { accepted, addressChanged } from './problems.ts';
 import { loadRevocationList, type RevocationList } from './revocations.ts';
 import { rememberedAnchors, Sighting } from './sighting.ts';
-import { type FinalVerdict, type HostKeyVerdict, isChecked, type PassingVerdict, Verifier } from './verifier.ts';
+import {
+  type FinalVerdict,
+  type HostKeyVerdict,
+  isChecked,
+  type PassingVerdict,
+  Verifier,
+} from './verifier.ts';
 
 const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet('127.0.0.0', 8);
@@ -90,7 +96,11 @@ export class HostTrust {
     const sighting = kind === 'new' ? new Sighting(hop, key, context, own) : undefined;
     const problem = sighting?.refusal();
     if (problem) throw new JumphostError(problem);
-    const shown = { name: lookupName(hop), key: formatPublicKey(key), refusal: sighting?.refusal.bind(sighting) };
+    const shown = {
+      name: lookupName(hop),
+      key: formatPublicKey(key),
+      refusal: sighting?.refusal.bind(sighting),
+    };
     if (context.keyWitness && !stream.destroyed) stream.once('close', context.keyWitness.show(shown));
     return sighting;
   }

@@ -32,7 +32,8 @@ export function accepted(
     notRecorded === undefined
       ? `It is now recorded in ${hop.trust.ownFile ?? ''}, and another key will be refused.`
       : `It is remembered for this run only, because ${notRecorded}.`;
-  if (isInState) record = 'The apply writes it into the state, and from then on every machine refuses another key.';
+  if (isInState)
+    record = 'The apply writes it into the state, and from then on every machine refuses another key.';
   const notes = hop.configNotes.flatMap((note) => (note.stage === stage ? `\n\n${note.text}` : [])).join('');
   return {
     code: 'host-key-accepted',
@@ -44,7 +45,9 @@ export function accepted(
 }
 
 function refusedAsNew(hop: SshSpec, key: PublicKey, why: string, otherWay = ''): Problem {
-  const oldWay = hop.setting ? 'host_key_policy = "accept-new"' : '"StrictHostKeyChecking accept-new" in ssh_config';
+  const oldWay = hop.setting
+    ? 'host_key_policy = "accept-new"'
+    : '"StrictHostKeyChecking accept-new" in ssh_config';
   return {
     code: 'host-key-unknown',
     stage,
@@ -64,7 +67,12 @@ export function unrememberable(hop: SshSpec, key: PublicKey, reason: string): Pr
 
 export function wantsSecret(hop: SshSpec, key: PublicKey): Problem {
   const why = 'It would get a password or an answer, which an impostor could use. None was sent.';
-  return refusedAsNew(hop, key, why, 'Or confirm the key once in a terminal, with `jumphost check` or `ssh`. ');
+  return refusedAsNew(
+    hop,
+    key,
+    why,
+    'Or confirm the key once in a terminal, with `jumphost check` or `ssh`. ',
+  );
 }
 
 export function notAsRemembered(hop: SshSpec, key: PublicKey, expected: readonly Anchor[]): Problem {

@@ -15,7 +15,10 @@ export function rememberedAnchors({ keys }: Recollection): Anchor[] {
     const key = parseAnyKeyLine(line);
     const place = isFromPlan ? 'the saved plan' : 'the state';
     // A key that cannot be read matches nothing, and the host is still known.
-    return { ...(key ? anchorOf(key, 'host', place) : { role: 'host', fingerprint: '?', place }), firstSight: true };
+    return {
+      ...(key ? anchorOf(key, 'host', place) : { role: 'host', fingerprint: '?', place }),
+      firstSight: true,
+    };
   });
 }
 
@@ -89,7 +92,9 @@ export class Sighting {
     if (this.#notRecorded !== undefined) this.#ownFile.keepInMemory(hop, key);
     if (!isNew || this.#isConfirmedByPerson) return;
     const isInState = this.#recall(this.#memories).keepsNewKeys;
-    this.#context.warn(this.#atHop(problems.accepted(hop, key, { notRecorded: this.#notRecorded, isInState })));
+    this.#context.warn(
+      this.#atHop(problems.accepted(hop, key, { notRecorded: this.#notRecorded, isInState })),
+    );
   }
 
   get #memories(): readonly KeyMemory[] {
