@@ -50,7 +50,11 @@ async function reopen(
         ? { timeoutMs: route.connectTimeoutMs, checkTarget: false, required: true }
         : undefined;
     try {
-      await openTunnel(route, { lease, spec, place, readiness }, { ...options, portWaitMs: 0 });
+      await openTunnel(
+        route,
+        { lease, spec, place, readiness, reopens: ledger.files.name },
+        { ...options, portWaitMs: 0 },
+      );
       note(ledger, [LEDGER_KEYS.reopened(lease.owner, id)]);
     } catch (error) {
       problem ??= problemOf(error);

@@ -5,7 +5,7 @@ import type { Owner } from '../model/lease.ts';
 import type { HeldLease, Table } from '../model/ports/table.ts';
 import { describeTunnel } from '../model/ports/wording.ts';
 import { type Problem, type ProblemCode, TITLES } from '../model/problem.ts';
-import { openStandardError, warningText } from '../system/standard-error.ts';
+import { hasStandardError, openStandardError, warningText } from '../system/standard-error.ts';
 import type { Log } from './log.ts';
 import type { Runs } from './runs.ts';
 
@@ -14,6 +14,9 @@ const NOT_FAILURES: readonly ProblemCode[] = ['host-key-accepted', 'ssh-config-k
 
 /** A flood of failures is passed to others no more often than this. */
 const TELL_AGAIN_MS = 1000;
+
+/** Writes the problem, if any, to those whose runs have ended meanwhile. */
+export type CloseOutputs = (problem?: Problem) => Promise<void>;
 
 export interface ReporterHost {
   readonly folder: string;
@@ -68,6 +71,22 @@ export class Reporter {
     if (otherRun && this.#isNews(`${otherRun.pid} ${problem.cause}`))
       (await openStandardError(otherRun.pid))?.writeAndClose(warningText(problem));
     await Promise.all(leases.map((held) => this.announceTo(held, problem)));
+  }
+
+  /**
+   * A client that writes and closes may be its run's last act, and the run's output goes with the run. So that is opened
+   * before the client is looked up.
+   */
+  keepOutputs(leases: Table): CloseOutputs {
+    // Elsewhere, finding the output takes as long as finding the client.
+    const pids = process.platform === 'linux' ? new Set(leases.map(({ lease }) => lease.owner.pid)) : [];
+    const kept = [...pids].map((pid) => ({ pid, output: openStandardError(pid) }));
+    return async (problem) => {
+      for (const { pid, output } of kept.splice(0)) {
+        const isTooLate = problem && !hasStandardError(pid) && this.#isNews(`${pid} ${problem.cause}`);
+        (await output)?.writeAndClose(isTooLate ? warningText(problem) : '');
+      }
+    };
   }
 
   /** To the run of a lease, which may be in another sidecar. */

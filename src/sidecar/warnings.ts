@@ -70,9 +70,9 @@ export class Warnings {
   }
 
   #write(output: StandardError | undefined): void {
-    if (!output?.writeAndClose(this.#inWords().map(warningText).join(''))) return;
-    this.#waiting.clear();
+    if (!output) return;
     this.#timesShown++;
+    if (output.writeAndClose(this.#inWords().map(warningText).join(''))) this.#waiting.clear();
   }
 
   #inWords(): Problem[] {

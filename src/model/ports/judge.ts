@@ -65,7 +65,8 @@ export function judge(
   table: Table,
   rules: readonly KnownRule[] = asked.place.bastion === undefined ? LOCAL_RULES : REMOTE_RULES,
 ): Verdict {
-  const leases = leasesAt(table, asked.place);
+  const current = table.filter((held) => held.sidecar !== asked.reopens || !isSameRun(held, asked));
+  const leases = leasesAt(current, asked.place);
   const own = leases.find((held) => isSameBlock(asked, held));
   const planned = plannedLeasesOf(asked, leases);
   const claim = continuing(asked, own, planned);

@@ -17,6 +17,8 @@ export interface ClaimTerms {
   readonly suppliesSecrets?: boolean;
   /** In the apply of a new resource: the id of the lease that its plan took just before. */
   readonly plannedAs?: string;
+  /** A sidecar of the same route that has ended. The run's leases there are being opened again, one by one. */
+  readonly reopens?: string;
 }
 
 /** The lease that a block asks for, and what else bears on it. */

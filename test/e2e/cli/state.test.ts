@@ -227,10 +227,9 @@ describe('beside a Terraform run', () => {
     expect(inside).toMatchObject({ code: 0, text: expect.not.stringContaining('Warning') });
     expect(workspace.outputs()).toEqual(before);
 
-    await workspace.write(
-      root(two.url, port).replace('provider "jumphost" {', '$&\nconnect_timeout = "10s"'),
-    );
-    expect((await workspace.fail(['apply', '-auto-approve'])).text).toContain('a tunnel of jumphost open');
+    await workspace.write(root(two.url, port));
+    await workspace.apply();
+    expect(workspace.outputs().answer).toBe('two');
     expect(await get(port)).toBe('one');
   });
 });

@@ -9,7 +9,6 @@ import {
   holdAtPrompt,
   isolateExcept,
   isRunning,
-  childrenOf,
   hcl,
   onCleanUp,
   providerBlock,
@@ -31,6 +30,8 @@ beforeEach(() => {
 /** A root on the same machine as the test's others: it has their runtime folder. */
 async function job(main, env = {}) {
   const workspace = await createWorkspace(main, { providers: [], env: { ...machine, ...env } });
+  // As in a shell. Node would give it a socket, which no other process can open.
+  workspace.wrapper = ['bash', '--norc', '-c', 'exec "$@" 2> >(cat >&2)', 'bash'];
   machine ??= { JUMPHOST_RUNTIME_DIR: workspace.runtime };
   return workspace;
 }
@@ -190,7 +191,7 @@ describe('two jobs on one port', () => {
       const apply = guest.spawn(['apply', '-auto-approve']);
       await apply.until('the client was answered', () => apply.stdout.includes('(local-exec): OPEN'));
       await apply.until('the keeper had the connection', () =>
-        childrenOf(listener).some((pid) => pid !== keeper && openDescriptors(pid) > 6),
+        holder.keeperPids().some((pid) => pid !== keeper && openDescriptors(pid) > 6),
       );
 
       process.kill(listener, signal);

@@ -121,6 +121,22 @@ describe('by default', () => {
     expect(web.requests).toEqual(['/terminal', '/run']);
   });
 
+  test('a refusal shows at once under a wrapper in Node, which gives Terraform a socket for its output', async () => {
+    const workspace = await createWorkspace(main({}));
+    const inNode = `const [, program, ...args] = process.argv;
+      const child = require('node:child_process').spawn(program, args, { stdio: ['inherit', 'inherit', 'pipe'] });
+      child.on('exit', (code) => (process.exitCode = code)).stderr.pipe(process.stderr);`;
+    const wrapper = [...WITH_PIPES, process.execPath, '--input-type=commonjs', '--eval', inNode];
+    const apply = await holdAtPrompt(workspace, [], { wrapper });
+
+    await curl(`http://127.0.0.1:${apply.port()}/stranger`);
+
+    await apply.terraform.until('it warned', () =>
+      apply.terraform.stdout.includes('JUMPHOST_ACCESS=machine'),
+    );
+    expect(web.requests).toEqual(['/provider']);
+  });
+
   test('what a provisioner writes just before it closes arrives, or the run says why not', async () => {
     let arrived = '';
     const sink = await startTcpTarget((socket) =>

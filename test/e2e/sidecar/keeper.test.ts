@@ -126,14 +126,9 @@ test('with a full runtime folder, a job that wants the port of a killed sidecar 
   const sidecar = await waitFor('a keeper', () => victim.processes().find(isSidecar));
 
   await killAll([sidecar]);
-  const joined = [
-    systemProgram('nsenter'),
-    `--target=${first.terraform.pid}`,
-    '--mount',
-    `--wd=${rival.root}`,
-  ];
+  const joined = [systemProgram('nsenter'), `--target=${first.terraform.pid}`, '--mount'];
   const second = await holdAtPrompt(rival, [], {
-    wrapper: IS_ROOT ? joined : [...joined, '--user', '--preserve-credentials'],
+    wrapper: [...joined, ...(IS_ROOT ? [] : ['--user', '--preserve-credentials']), 'env', '-C', rival.root],
   });
 
   expect((await first.approve()).text).toContain(`The sidecar with PID`);

@@ -54,7 +54,8 @@ const main = (name = 'echo') => `
 
 test("a sidecar that is killed with its keeper is replaced at the provider's next call, on the same port", async () => {
   const gate = await startGate();
-  const workspace = await createWorkspace(main() + gate.block({ id: 'jumphost_ssh.echo.id' }));
+  const sharing = `data "jumphost_ssh" "echo" {\nport = ${echo.port}\nname = "echo"\n}\n`;
+  const workspace = await createWorkspace(main() + sharing + gate.block({ id: 'jumphost_ssh.echo.id' }));
   const apply = await holdAtPrompt(workspace);
 
   await workspace.killWithKeepers();
@@ -63,7 +64,7 @@ test("a sidecar that is killed with its keeper is replaced at the provider's nex
 
   expect(await exchange(apply.port(), 'ping')).toBe('ping');
   gate.open();
-  await applied;
+  expect((await applied).text).toContain('The same ports are open again');
   expect(sshd.logins()).toBe(2);
   await workspace.nothingLeft();
 });

@@ -26,30 +26,20 @@ const fixed = (name, target, port) => `
   output "${name}" { value = data.jumphost_ssh.${name}.local_port }
 `;
 
-test.each([
-  ['one runtime folder', true, /another Terraform run \(PID \d+\) to localhost:\d+/],
-  ['two runtime folders', false, /held by the program ".+" \(PID \d+\)/],
-])(
-  'of two roots with %s that ask for one port, the second fails and names the holder',
-  async (_, shared, holder) => {
-    const [port, web] = await Promise.all([freePort(), startHttpTarget()]);
-    const first = await createWorkspace(provider() + fixed('port', echo, port));
-    const second = await createWorkspace(
-      `${provider()}${fixed('port', web, port)}
-     data "http" "web" { url = "http://127.0.0.1:\${data.jumphost_ssh.port.local_port}" }`,
-      { env: shared ? { JUMPHOST_RUNTIME_DIR: first.runtime } : {} },
-    );
-    await holdAtPrompt(first);
-    const connectionsBefore = echo.connections();
+test('of two roots with two runtime folders that ask for one port, the second fails and names the holder', async () => {
+  const [port, web] = await Promise.all([freePort(), startHttpTarget()]);
+  const first = await createWorkspace(provider() + fixed('port', echo, port));
+  const second = await createWorkspace(`${provider()}${fixed('port', web, port)}
+    data "http" "web" { url = "http://127.0.0.1:\${data.jumphost_ssh.port.local_port}" }`);
+  await holdAtPrompt(first);
+  const connectionsBefore = echo.connections();
 
-    const { text } = await second.fail(['plan']);
+  const { text } = await second.fail(['plan']);
 
-    expect(text).toContain('The port is in use');
-    expect(text).toMatch(holder);
-    expect(echo.connections()).toBe(connectionsBefore);
-    expect(await exchange(port, 'still mine')).toBe('still mine');
-  },
-);
+  expect(text).toMatch(/The port is in use.*held by a jumphost sidecar of another runtime folder/);
+  expect(echo.connections()).toBe(connectionsBefore);
+  expect(await exchange(port, 'still mine')).toBe('still mine');
+});
 
 test('two roots with equal tunnels share the port, and it stays until the last has ended', async () => {
   const main = provider({ ssh_config_file: 'none' }) + fixed('port', echo, await freePort());

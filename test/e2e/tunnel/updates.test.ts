@@ -8,7 +8,7 @@ import {
   startSshd,
 } from '../../support/index.ts';
 
-test('a resource keeps its id and port through updates, unless its port is what changes', async () => {
+test('a resource keeps its id and port through updates, unless its port or its known target changes', async () => {
   const [sshd, one, two, port] = await Promise.all([
     startSshd(),
     startHttpTarget('one'),
@@ -41,8 +41,8 @@ test('a resource keeps its id and port through updates, unless its port is what 
     `127.0.0.1:${port}`,
     id,
   ]);
-  expect(await applyWith({ port: one.port, local_host: '127.0.0.2' })).toEqual([
-    'one',
+  expect(await applyWith({ port: two.port, local_host: '127.0.0.2' })).toEqual([
+    'two',
     `127.0.0.2:${port}`,
     id,
   ]);

@@ -19,6 +19,7 @@ export function held(state, blockId, ...changes) {
     mayMove,
     suppliesSecrets,
     plannedAs,
+    reopens,
     renews,
     ...lease
   } = Object.assign({}, ...changes);
@@ -48,6 +49,7 @@ export function held(state, blockId, ...changes) {
       mayMove,
       suppliesSecrets,
       plannedAs,
+      reopens,
       hasPluginEnded: () => true,
     },
   };

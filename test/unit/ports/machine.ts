@@ -110,6 +110,7 @@ export class Machine {
         target: spec.target.host,
         isReverse: Boolean(place.bastion),
         port: place.port,
+        reopens: lost.sidecar,
       };
       if (this.open(request, hasPluginEnded).port) this.leases = this.leases.filter((held) => held !== lost);
     }
