@@ -19,8 +19,7 @@ const LINUX_BUNDLES = [
 ];
 const LINUX_FOLDERS = ['/etc/ssl/certs', '/etc/pki/tls/certs'];
 /** Like Go, it passes over other labels, such as OpenSSL's TRUSTED CERTIFICATE, and over commented blocks. */
-const CERTIFICATE =
-  /^[ \t]*-----BEGIN CERTIFICATE-----[ \t\r]*\n([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----/gm;
+const CERTIFICATE = /^[ \t]*-----BEGIN CERTIFICATE-----[ \t\r]*\n([A-Za-z0-9+/=\s]*)-----END CERTIFICATE-----/gm;
 
 /** Its message is a sentence without its full stop. */
 export class UnreadableAuthorities extends Error {}
@@ -44,9 +43,7 @@ function readNamed(file: string): string {
     if (certificatesIn(text).length === 0) throw new Error('it holds no certificate in PEM format');
     return text;
   } catch (error) {
-    throw new UnreadableAuthorities(
-      `The certificate authorities in ${file} cannot be read: ${messageOf(error)}`,
-    );
+    throw new UnreadableAuthorities(`The certificate authorities in ${file} cannot be read: ${messageOf(error)}`);
   }
 }
 
@@ -63,9 +60,7 @@ function systemStore({ file, folders }: NonNullable<Trust['system']>): readonly 
 
 /** As in Go, what cannot be read is passed over. A store's folder has several links to each file. */
 function readAll(file: string | undefined, folders: readonly string[]): string[] {
-  const inFolders = folders.flatMap((folder) =>
-    orNone(() => readdirSync(folder).map((name) => join(folder, name))),
-  );
+  const inFolders = folders.flatMap((folder) => orNone(() => readdirSync(folder).map((name) => join(folder, name))));
   const paths = [file ?? [], inFolders].flat().flatMap((path) => orNone(() => [realpathSync.native(path)]));
   return [...new Set(paths)].flatMap((path) => orNone(() => [readTextFile(path, LIMITS.authoritiesBytes)]));
 }

@@ -90,8 +90,7 @@ export class TlsClient {
     if (!sent.filter((one) => one === leaf || isIssuer(one, sent)).every(isForServers)) return WRONG_PURPOSE;
     if (this.#anchored.has(leaf.fingerprint256)) return undefined;
     const anchors = (one: X509Certificate): boolean =>
-      one.raw.equals(leaf.raw) ||
-      (isIssuer(one, sent) && mayIssue(one) && hasUsualKey(one) && isForServers(one));
+      one.raw.equals(leaf.raw) || (isIssuer(one, sent) && mayIssue(one) && hasUsualKey(one) && isForServers(one));
     if (!this.#pool.some((pem) => parsed(pem).some(anchors))) {
       return 'its authority is not marked as one, or not for TLS servers, or has a key that Go does not take';
     }
@@ -107,8 +106,7 @@ function hungUp(): TlsFailure {
 function failureOf(error: Error, secure: tls.TLSSocket): TlsFailure {
   const code = errnoOf(error) ?? '';
   if (secure.authorizationError as unknown) {
-    const reason =
-      code === 'INVALID_PURPOSE' ? WRONG_PURPOSE : error.message.replace(/; if the root CA.*/, '');
+    const reason = code === 'INVALID_PURPOSE' ? WRONG_PURPOSE : error.message.replace(/; if the root CA.*/, '');
     return new TlsFailure('certificate', `has a certificate that is not trusted: ${printable(reason, 400)}`);
   }
   if (code.includes('_ALERT_')) return new TlsFailure('protocol', `refused the TLS handshake (${code})`);
@@ -149,10 +147,7 @@ function mayIssue({ ca, raw }: X509Certificate): boolean {
 }
 
 function hasUsualKey({ publicKey }: X509Certificate): boolean {
-  return (
-    publicKey.asymmetricKeyType !== 'ec' ||
-    GO_CURVES.includes(publicKey.asymmetricKeyDetails?.namedCurve ?? '')
-  );
+  return publicKey.asymmetricKeyType !== 'ec' || GO_CURVES.includes(publicKey.asymmetricKeyDetails?.namedCurve ?? '');
 }
 
 /** OpenSSL also takes the purposes of "server gated cryptography". */

@@ -70,8 +70,7 @@ async function readPipe(path: string, maxBytes: number): Promise<string> {
     pipe = await promises.open(path, OPEN_FLAGS);
     for (let got: number | undefined; got !== 0; length += got ?? 0) {
       if (length > maxBytes) throw overLimit(maxBytes);
-      if (performance.now() > deadline)
-        throw new UnreadableFile(`it is a pipe that did not end in ${LIMITS.pipeMs / 1000} s`);
+      if (performance.now() > deadline) throw new UnreadableFile(`it is a pipe that did not end in ${LIMITS.pipeMs / 1000} s`);
       got = await pipe.read(bytes, length).then(({ bytesRead }) => bytesRead, waitIfEmpty);
     }
   } catch (error) {
@@ -80,9 +79,7 @@ async function readPipe(path: string, maxBytes: number): Promise<string> {
     await pipe?.close();
   }
   if (length > 0) return decodeText(bytes.subarray(0, length));
-  throw new UnreadableFile(
-    'it is an empty pipe. A pipe can be read only once, and an apply reads it again after its plan',
-  );
+  throw new UnreadableFile('it is an empty pipe. A pipe can be read only once, and an apply reads it again after its plan');
 }
 
 function waitIfEmpty(error: unknown): Promise<undefined> {

@@ -161,15 +161,8 @@ export class Cluster {
       enableServiceLinks: false,
       dnsPolicy: 'Default',
     };
-    const annotations = {
-      ports: Object.entries(ports)
-        .map((pair) => pair.join(':'))
-        .join(' '),
-    };
-    await this.api.call('POST', `/api/v1/namespaces/${namespace}/pods`, {
-      metadata: { name, labels, annotations },
-      spec,
-    });
+    const annotations = { ports: Object.entries(ports).map((pair) => pair.join(':')).join(' ') };
+    await this.api.call('POST', `/api/v1/namespaces/${namespace}/pods`, { metadata: { name, labels, annotations }, spec });
     await this.setReady(name, options.ready ?? true, namespace);
   }
 
@@ -177,21 +170,14 @@ export class Cluster {
     const path = `/api/v1/namespaces/${namespace}/pods/${pod}`;
     const status = ready ? 'True' : 'False';
     const setCondition = (type: string, others: object[] = []): Promise<unknown> =>
-      this.api.call('PATCH', `${path}/status`, {
-        status: { phase: 'Running', conditions: [...others, { type, status }] },
-      });
+      this.api.call('PATCH', `${path}/status`, { status: { phase: 'Running', conditions: [...others, { type, status }] } });
     const isSet = async (): Promise<boolean> => {
       const found = JSON.parse((await this.api.call('GET', path)) ?? '') as Pod;
       const { phase, conditions = [] } = found.status;
-      const has = (type: string): boolean =>
-        conditions.some((one) => one.type === type && one.status === status);
+      const has = (type: string): boolean => conditions.some((one) => one.type === type && one.status === status);
       if (!IS_REAL_KUBELET || found.spec.nodeName !== 'node') return Boolean(await setCondition('Ready'));
       if (phase !== 'Running') return false;
-      if (!has(GATE))
-        await setCondition(
-          GATE,
-          conditions.filter(({ type }) => type !== GATE),
-        );
+      if (!has(GATE)) await setCondition(GATE, conditions.filter(({ type }) => type !== GATE));
       return has(GATE) && has('Ready');
     };
     await this.kubelet.until(`the pod ${pod} had its status`, isSet, 300_000);

@@ -24,8 +24,7 @@ const CHECK_SETTLE_MS = 100;
 /** A free session may have died unnoticed. After this silence, a new one is opened in its place. */
 const REUSE_MS = 2000;
 /** The API server's words for a failure of the pod's node or runtime. Any other 5xx may be its own, or a proxy's. */
-const OF_NODE =
-  /error dialing backend|sandbox|rpc error|no preferred addresses|nodes? ".*" not found|host assigned/i;
+const OF_NODE = /error dialing backend|sandbox|rpc error|no preferred addresses|nodes? ".*" not found|host assigned/i;
 
 /** The dial in the pod is confirmed for all but `first try`, whose failure may come later. */
 export type Purpose = 'first try' | 'redial' | 'check';
@@ -201,9 +200,7 @@ export class Forwarder {
     const stream = new PortForward(wire, this.#spec.keepaliveMs);
     attempt.waitFor(() => silenceOf(endpoint));
     try {
-      await withDeadline({ timeoutMs: REUSE_MS, signal: attempt.ended }, (limit) =>
-        abortable(wire.accepted, limit),
-      );
+      await withDeadline({ timeoutMs: REUSE_MS, signal: attempt.ended }, (limit) => abortable(wire.accepted, limit));
       if (!stream.destroyed) return stream;
     } catch (error) {
       stream.destroy();

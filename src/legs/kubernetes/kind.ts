@@ -38,9 +38,7 @@ function proxyOf(spec: KubernetesSpec, machine: Machine, isFromHere: boolean): P
   if (spec.proxy?.tls) return proxySpec(spec.proxy.url, spec.proxy.tls);
   // The variables describe this machine's network, and not the bastion's.
   const url = spec.proxy?.url ?? (isFromHere ? proxyInEnvironment(spec.server, machine) : undefined);
-  return url === undefined
-    ? undefined
-    : proxySpec(url, { trust: { ...usualTrust(machine), pem: spec.trust.pem } });
+  return url === undefined ? undefined : proxySpec(url, { trust: { ...usualTrust(machine), pem: spec.trust.pem } });
 }
 
 export const kubernetesKind: LegKind<KubernetesSpec, typeof KUBERNETES_ATTRIBUTES> = {

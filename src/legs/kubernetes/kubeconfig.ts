@@ -56,14 +56,12 @@ async function readOne(file: string, machine: Machine): Promise<Kubeconfig[]> {
   try {
     const top = new Fields(readYaml(await loadTextOrPipe(file, LIMITS.kubeconfigBytes)));
     if ((top.text('kind') ?? 'Config') !== 'Config') throw new Misshapen('its `kind` is not Config');
-    return [
-      {
-        currentContext: top.text('current-context'),
-        clusters: named(top, 'cluster', (fields) => clusterOf(fields, locate)),
-        users: named(top, 'user', (fields) => userOf(fields, locate, machine)),
-        contexts: named(top, 'context', contextOf),
-      },
-    ];
+    return [{
+      currentContext: top.text('current-context'),
+      clusters: named(top, 'cluster', (fields) => clusterOf(fields, locate)),
+      users: named(top, 'user', (fields) => userOf(fields, locate, machine)),
+      contexts: named(top, 'context', contextOf),
+    }];
   } catch (error) {
     if (error instanceof UnreadableFile && error.absent) return [];
     throw kubeconfigProblem(

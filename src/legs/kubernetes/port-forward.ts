@@ -146,8 +146,7 @@ export class PortForward extends Duplex {
     const silent = this.#silentIntervals++;
     if (silent === 0) return;
     if (silent <= UNANSWERED_PINGS) void this.#allTaken();
-    else if (this.#sent.all - this.#sent.confirmed < HARMLESS_BYTES)
-      this.destroy(new Error('The API server stopped answering.'));
+    else if (this.#sent.all - this.#sent.confirmed < HARMLESS_BYTES) this.destroy(new Error('The API server stopped answering.'));
   }
 
   #releasePongs(): void {

@@ -23,9 +23,7 @@ export class Refusal extends Error {
 
   constructor({ status, headers, body }: Answer, credential: Credential) {
     const { token } = credential.secrets;
-    super(
-      printable(redact(messageIn(String(body)).slice(0, 20_000), token === undefined ? [] : [token]), 500),
-    );
+    super(printable(redact(messageIn(String(body)).slice(0, 20_000), token === undefined ? [] : [token]), 500));
     this.status = status;
     this.retryAfter = headers['retry-after'];
     this.credential = credential;

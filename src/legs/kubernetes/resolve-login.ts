@@ -95,9 +95,7 @@ export function impersonationOf(user: User | undefined): ClusterLogin['impersona
     ['impersonate-group', asGroups],
   ]);
   for (const [name, values] of Object.entries(asExtra)) {
-    const escaped = name.replace(/[^\w!#$&'*+.^`|~-]+/g, (text) =>
-      Buffer.from(text).toString('hex').replace(/../g, '%$&'),
-    );
+    const escaped = name.replace(/[^\w!#$&'*+.^`|~-]+/g, (text) => Buffer.from(text).toString('hex').replace(/../g, '%$&'));
     const header = `impersonate-extra-${escaped.toLowerCase()}`;
     headers.set(header, [...(headers.get(header) ?? []), ...values]);
   }
@@ -123,12 +121,7 @@ function pluginOf(written: WrittenPlugin, cluster: DescribedCluster, machine: Ma
 
   const spec = { interactive: false, cluster: written.provideClusterInfo ? clusterInfo(cluster) : undefined };
   const info = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
-  const program = programCommand(
-    'exec',
-    ['PATH' in env ? onOwnPath(command, machine) : command, ...args],
-    machine,
-    env,
-  );
+  const program = programCommand('exec', ['PATH' in env ? onOwnPath(command, machine) : command, ...args], machine, env);
   return {
     command: { ...program, env: { ...program.env, KUBERNETES_EXEC_INFO: info } },
     apiVersion,
@@ -140,9 +133,7 @@ function pluginOf(written: WrittenPlugin, cluster: DescribedCluster, machine: Ma
 function onOwnPath(command: string, machine: Machine): string {
   const paths = pathsOf(machine);
   if (paths.basename(command) !== command) return command;
-  const folders = (variable(machine, 'PATH') ?? '')
-    .split(paths.delimiter)
-    .filter((one) => paths.isAbsolute(one));
+  const folders = (variable(machine, 'PATH') ?? '').split(paths.delimiter).filter((one) => paths.isAbsolute(one));
   return folders.map((folder) => paths.join(folder, command)).find(isFile) ?? command;
 }
 

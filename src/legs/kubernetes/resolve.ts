@@ -81,12 +81,7 @@ export async function resolveCluster(
   const proxyUrl = proxyOf(settings, cluster);
   const trust = insecure ? { insecure } : ca === undefined ? systemTrust(machine) : { pem: ca };
   const proxyTls = cluster?.proxyUrl === undefined ? undefined : { trust, serverName: tlsServerName };
-  const described = {
-    ...cluster,
-    ...reach,
-    server: settings.host ?? toldToPlugins(cluster?.server ?? server),
-    proxyUrl,
-  };
+  const described = { ...cluster, ...reach, server: settings.host ?? toldToPlugins(cluster?.server ?? server), proxyUrl };
   return {
     kind: KUBERNETES,
     name: `kubernetes ${server.replace('https://', '')}`,
@@ -96,10 +91,7 @@ export async function resolveCluster(
     serverName: withoutBrackets(tlsServerName ?? new URL(server).hostname),
     trust,
     // Like kubectl, send no credentials without TLS.
-    login: {
-      ...(isSecure && loginOf(settings, user, described, machine)),
-      impersonation: impersonationOf(user),
-    },
+    login: { ...(isSecure && loginOf(settings, user, described, machine)), impersonation: impersonationOf(user) },
     proxy: proxyUrl === undefined ? undefined : { url: proxyUrl, tls: proxyTls },
     keepaliveMs: parseDuration(flat.keepalive_interval ?? '') ?? DEFAULT_KEEPALIVE_MS,
   };

@@ -67,16 +67,10 @@ export class Upgrader {
     return wire;
   }
 
-  async #upgrade(
-    { namespace, pod, uid, port }: Endpoint,
-    protocol: Protocol,
-    attempt: Attempt,
-  ): Promise<Wire> {
+  async #upgrade({ namespace, pod, uid, port }: Endpoint, protocol: Protocol, attempt: Attempt): Promise<Wire> {
     const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(pod)}/portforward`;
     if (protocol === 'WebSocket') {
-      return new WebSocketWire(
-        await this.api.openWebSocket(`${path}?ports=${port}`, WEBSOCKET_PROTOCOL, attempt),
-      );
+      return new WebSocketWire(await this.api.openWebSocket(`${path}?ports=${port}`, WEBSOCKET_PROTOCOL, attempt));
     }
     const keep = (session: SpdySession): void => {
       this.#free.push({ uid, session });

@@ -1,14 +1,6 @@
 // Reads YAML as kubectl's library does. js-yaml parses it, with a patch for the syntax that only that library takes.
 // Merges, repeated keys and the types of scalars are settled here, since no standard settles them that way.
-import {
-  type Event,
-  EVENT_ID,
-  getScalarValue,
-  parseEvents,
-  SCALAR_STYLE,
-  type ScalarEvent,
-  YAMLException,
-} from 'js-yaml';
+import { type Event, EVENT_ID, getScalarValue, parseEvents, SCALAR_STYLE, type ScalarEvent, YAMLException } from 'js-yaml';
 import { LIMITS } from '../../model/limits.ts';
 import { printable } from '../../system/printable.ts';
 
@@ -112,7 +104,7 @@ class Builder {
   #collection({ type }: Event, depth: number): YamlNode {
     const items: YamlNode[] = [];
     const mapping: Mapping = new Map();
-    for (let event; (event = this.#events[this.#next]) && event.type !== EVENT_ID.POP;) {
+    for (let event; (event = this.#events[this.#next]) && event.type !== EVENT_ID.POP; ) {
       const item = this.node(depth);
       if (type === EVENT_ID.SEQUENCE) items.push(item);
       else this.#add(mapping, item, this.node(depth), event);
@@ -125,7 +117,9 @@ class Builder {
   #add(mapping: Mapping, key: YamlNode, value: YamlNode, keyEvent: Event): void {
     if (!('text' in key)) throw new Misshapen('one of its keys is a list or a mapping');
     const isMerge =
-      key.text === '<<' && keyEvent.type === EVENT_ID.SCALAR && ['', 'merge'].includes(this.#tagOf(keyEvent));
+      key.text === '<<' &&
+      keyEvent.type === EVENT_ID.SCALAR &&
+      ['', 'merge'].includes(this.#tagOf(keyEvent));
     if (!isMerge) {
       mapping.set(String(key.value), value);
       return;

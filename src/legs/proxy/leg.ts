@@ -12,8 +12,7 @@ const DEFAULT_PORTS: Readonly<Record<string, number>> = { 'http:': 80, 'https:':
 const SOCKS_PORT = 1080;
 
 const REMEDIES: Readonly<Record<ProxyRefusal['kind'], string>> = {
-  certificate:
-    "Use the name on the proxy's certificate, and name its authority's file in SSL_CERT_FILE. A kubeconfig's `proxy-url` is checked against the cluster's own authority and `tls-server-name`, as in kubectl.",
+  certificate: "Use the name on the proxy's certificate, and name its authority's file in SSL_CERT_FILE. A kubeconfig's `proxy-url` is checked against the cluster's own authority and `tls-server-name`, as in kubectl.",
   credentials:
     'Put the right user and password in proxy_url, as scheme://user:password@host:port, with special characters percent-encoded.',
   forbidden: "Have the proxy's rules allow this host and port. Many allow only port 443.",

@@ -19,12 +19,5 @@ export function proxySpec(url: string, tls?: ProxyTls): ProxySpec {
   // Some proxies pick their exit by the user's name.
   const { protocol, username, host } = new URL(url);
   const destination = JSON.stringify([protocol, username, host]);
-  return {
-    kind: 'proxy',
-    name: `proxy ${host}`,
-    destination,
-    isCarrier: true,
-    url,
-    ...(protocol === 'https:' && tls),
-  };
+  return { kind: 'proxy', name: `proxy ${host}`, destination, isCarrier: true, url, ...(protocol === 'https:' && tls) };
 }

@@ -81,13 +81,8 @@ export function forwardingTests(shared) {
   });
 
   test('a headless service keeps its port, as it does for kubectl', async () => {
-    await cluster.addPod('headless', {
-      ports: { 80: await startNamed('port'), 8080: await startNamed('targetPort') },
-    });
-    await cluster.addService('headless', {
-      clusterIP: 'None',
-      ports: [{ name: 'main', port: 80, targetPort: 8080 }],
-    });
+    await cluster.addPod('headless', { ports: { 80: await startNamed('port'), 8080: await startNamed('targetPort') } });
+    await cluster.addService('headless', { clusterIP: 'None', ports: [{ name: 'main', port: 80, targetPort: 8080 }] });
     const link = await dialCluster(cluster.settings);
 
     for (const port of [80, 'main']) {

@@ -27,20 +27,17 @@ export async function startNamed(name) {
 /** A proxy before the API server. It passes each request on, unless `intercept` returns true. Gives its settings. */
 export async function startFront(cluster, intercept) {
   const { keyFile, certificateFile, ca } = cluster.client;
-  const server = tls.createServer(
-    { key: readFileSync(keyFile), cert: readFileSync(certificateFile) },
-    (socket) => {
-      socket.on('error', () => undefined);
-      socket.once('data', (head) => {
-        if (intercept(String(head), socket)) return;
-        const { port, hostname, ca: apiCa } = cluster.api;
-        const onward = tls.connect({ host: '127.0.0.1', port, servername: hostname, ca: apiCa });
-        onward.on('error', () => socket.destroy()).write(head);
-        socket.on('close', () => onward.destroy());
-        socket.pipe(onward).pipe(socket);
-      });
-    },
-  );
+  const server = tls.createServer({ key: readFileSync(keyFile), cert: readFileSync(certificateFile) }, (socket) => {
+    socket.on('error', () => undefined);
+    socket.once('data', (head) => {
+      if (intercept(String(head), socket)) return;
+      const { port, hostname, ca: apiCa } = cluster.api;
+      const onward = tls.connect({ host: '127.0.0.1', port, servername: hostname, ca: apiCa });
+      onward.on('error', () => socket.destroy()).write(head);
+      socket.on('close', () => onward.destroy());
+      socket.pipe(onward).pipe(socket);
+    });
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onCleanUp(() => void server.close());
   const host = `https://127.0.0.1:${server.address().port}`;

@@ -8,15 +8,7 @@ import { kubeconfigCases } from '../../support/kubectl-verdicts/kubeconfigs.ts';
 import { World } from '../../support/kubectl-verdicts/world.ts';
 
 const EXEC = 'client.authentication.k8s.io';
-const CHECK = [
-  'check',
-  '--type',
-  'kubernetes',
-  'pod/any:80',
-  '--connect-timeout',
-  '5s',
-  '--kubernetes-config-path',
-];
+const CHECK = ['check', '--type', 'kubernetes', 'pod/any:80', '--connect-timeout', '5s', '--kubernetes-config-path'];
 
 /** A kubeconfig for a server of a new world. `user` and `cluster` are lines of YAML. */
 async function written(world, user, cluster = '') {
@@ -46,9 +38,7 @@ test('generated kubeconfigs lead to the same server, as the same user, as with k
 
 test('certificates are trusted as kubectl trusts them', async () => {
   const [world, dice] = [new World(), new Dice('chains')];
-  const chains = (await chainCases(world)).filter(
-    ({ name }) => /^good|nsCertType/.test(name) || dice.chance(0.12),
-  );
+  const chains = (await chainCases(world)).filter(({ name }) => /^good|nsCertType/.test(name) || dice.chance(0.12));
 
   const { faults, counts } = await compareWithKubectl(world, [...chains, ...(await poolCases(world))]);
 
@@ -56,28 +46,19 @@ test('certificates are trusted as kubectl trusts them', async () => {
   expect(Math.min(counts.bothAgree, counts.bothRefuse)).toBeGreaterThan(15);
 });
 
-test.each(
+test.each([
+  ['a list that closes under its key', `exec:\n      apiVersion: ${EXEC}/v1beta1\n      command: login\n      args: [\n        "a",\n      ]`],
+  ['a tagged boolean', 'token: t', 'insecure-skip-tls-verify: !!bool false'],
+  ['a merge after a key', 'token: first\n    <<: {token: merged}'],
+  ['a token beside a missing tokenFile', 'token: t\n    tokenFile: absent'],
   [
-    [
-      'a list that closes under its key',
-      `exec:\n      apiVersion: ${EXEC}/v1beta1\n      command: login\n      args: [\n        "a",\n      ]`,
-    ],
-    ['a tagged boolean', 'token: t', 'insecure-skip-tls-verify: !!bool false'],
-    ['a merge after a key', 'token: first\n    <<: {token: merged}'],
-    ['a token beside a missing tokenFile', 'token: t\n    tokenFile: absent'],
-    [
-      "types in a plugin's extension",
-      `exec: {apiVersion: ${EXEC}/v1beta1, command: login, provideClusterInfo: true}`,
-      `extensions: [{name: ${EXEC}/exec, extension: {port: 8000, cache: false}}]`,
-    ],
-  ].map(([name, user, cluster]) => ({ name, user, cluster })),
-)('$name is read as kubectl reads it', async ({ name, user, cluster }) => {
+    "types in a plugin's extension",
+    `exec: {apiVersion: ${EXEC}/v1beta1, command: login, provideClusterInfo: true}`,
+    `extensions: [{name: ${EXEC}/exec, extension: {port: 8000, cache: false}}]`,
+  ],
+].map(([name, user, cluster]) => ({ name, user, cluster })))('$name is read as kubectl reads it', async ({ name, user, cluster }) => {
   const world = new World();
-  const answer = JSON.stringify({
-    kind: 'ExecCredential',
-    apiVersion: `${EXEC}/v1beta1`,
-    status: { token: 'minted' },
-  });
+  const answer = JSON.stringify({ kind: 'ExecCredential', apiVersion: `${EXEC}/v1beta1`, status: { token: 'minted' } });
   const login = `#!/bin/sh\nprintf '%s\\0' "$KUBERNETES_EXEC_INFO" "$@" > "$HOME/plugin-run"\necho '${answer}'\n`;
   const files = { config: await written(world, user, cluster), 'bin/login': login };
 
@@ -110,28 +91,14 @@ test("a kubeconfig may be the shell's pipe, on the command line and in Terraform
 const levels = (count, line) => Array.from({ length: count }, (_, level) => line(level)).join('\n');
 const nine = (level) => Array(9).fill(`*a${level}`).join();
 
-test.each(
-  [
-    [
-      'nine levels of aliases',
-      `a0: &a0 x\n${levels(9, (n) => `a${n + 1}: &a${n + 1} [${nine(n)}]`)}`,
-      'over the limit',
-    ],
-    [
-      'nine levels of merges',
-      `a0: &a0 {x: y}\n${levels(9, (n) => `a${n + 1}: &a${n + 1} {<<: [${nine(n)}]}`)}`,
-      'over the limit',
-    ],
-    [
-      'a long chain of aliases',
-      `a0: &a0 x\n${levels(5000, (n) => `a${n + 1}: &a${n + 1} [*a${n}]`)}`,
-      'nest deeper',
-    ],
-    ['15 MiB of brackets', '['.repeat(15 << 20), 'not YAML at line 1'],
-    ['15 MiB of empty lists', `[${'[],'.repeat(5 << 20)}]`, 'not YAML at line 1'],
-    ['15 MiB of dashes', '-\n'.repeat(15 << 19), 'not YAML at line'],
-  ].map(([name, text, words]) => ({ name, text, words })),
-)('a kubeconfig of $name is refused within 512 MiB', async ({ text, words }) => {
+test.each([
+  ['nine levels of aliases', `a0: &a0 x\n${levels(9, (n) => `a${n + 1}: &a${n + 1} [${nine(n)}]`)}`, 'over the limit'],
+  ['nine levels of merges', `a0: &a0 {x: y}\n${levels(9, (n) => `a${n + 1}: &a${n + 1} {<<: [${nine(n)}]}`)}`, 'over the limit'],
+  ['a long chain of aliases', `a0: &a0 x\n${levels(5000, (n) => `a${n + 1}: &a${n + 1} [*a${n}]`)}`, 'nest deeper'],
+  ['15 MiB of brackets', '['.repeat(15 << 20), 'not YAML at line 1'],
+  ['15 MiB of empty lists', `[${'[],'.repeat(5 << 20)}]`, 'not YAML at line 1'],
+  ['15 MiB of dashes', '-\n'.repeat(15 << 19), 'not YAML at line'],
+].map(([name, text, words]) => ({ name, text, words })))('a kubeconfig of $name is refused within 512 MiB', async ({ text, words }) => {
   const workspace = await createWorkspace({ config: text }, { providers: [] });
   workspace.wrapper = ['prlimit', `--data=${512 << 20}`];
 

@@ -181,8 +181,7 @@ export function loginTests(shared) {
   });
 
   test("Rancher's 403 for an unknown token is a refused login", async () => {
-    const message =
-      'clusters.management.cattle.io "c-1" is forbidden: User "system:unauthenticated" cannot get resource "clusters" in API group "management.cattle.io" at the cluster scope';
+    const message = 'clusters.management.cattle.io "c-1" is forbidden: User "system:unauthenticated" cannot get resource "clusters" in API group "management.cattle.io" at the cluster scope';
     const body = JSON.stringify({ kind: 'Status', message });
     const front = await startFront(cluster, (_, socket) =>
       socket.end(`HTTP/1.1 403 Forbidden\r\nContent-Length: ${body.length}\r\n\r\n${body}`),

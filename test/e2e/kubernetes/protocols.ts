@@ -5,16 +5,7 @@ import { connectThrough } from '../../support/dialling.ts';
 import { startTcpTarget } from '../../support/index.ts';
 import { refusal } from '../../support/machine.ts';
 import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
-import {
-  answerOn,
-  clusterDialer,
-  dialCluster,
-  ENOUGH,
-  startFront,
-  startNamed,
-  target,
-  whoAnswers,
-} from './helpers.ts';
+import { answerOn, clusterDialer, dialCluster, ENOUGH, startFront, startNamed, target, whoAnswers } from './helpers.ts';
 
 const check = (link, to) =>
   Attempt.run(AbortSignal.timeout(60_000), { limitMs: 60_000 }, (attempt) => link.check(to, attempt));
@@ -105,9 +96,7 @@ export function protocolTests(shared) {
       const named = { code: 'pod-unreachable', cause: expect.stringContaining('Nothing listens on port 80') };
 
       const connect = () =>
-        Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, (attempt) =>
-          link.connect(to, attempt),
-        );
+        Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, (attempt) => link.connect(to, attempt));
 
       expect(await refusal(connect().then(text))).toMatchObject(named);
       expect(await refusal(connect())).toMatchObject(named);

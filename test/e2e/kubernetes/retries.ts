@@ -1,14 +1,6 @@
 import { connectThrough } from '../../support/dialling.ts';
 import { startTcpTarget, waitFor } from '../../support/index.ts';
-import {
-  answerOn,
-  clusterDialer,
-  dialCluster,
-  startFront,
-  startNamed,
-  target,
-  whoAnswers,
-} from './helpers.ts';
+import { answerOn, clusterDialer, dialCluster, startFront, startNamed, target, whoAnswers } from './helpers.ts';
 
 const TWINS = target('service', 'twins');
 const refuse = (socket, status, headers = '') =>
@@ -52,21 +44,18 @@ export function retryTests(shared) {
     expect(new Set(answers)).toEqual(new Set(['twins-0']));
   });
 
-  test.each(['/api ', '/services/', '/portforward'])(
-    'nothing is asked until the Retry-After of %s has passed',
-    async (path) => {
-      const times = [];
-      const front = await startFront(cluster, (head, socket) => {
-        if (times.length === 0 && !head.includes(path)) return false;
-        return times.push(performance.now()) === 1 && refuse(socket, 429, 'Retry-After: 2\r\n');
-      });
-      const dialer = await clusterDialer({ ...cluster.settings, ...front });
-      const link = await waitFor('a dial', () => dialer.dial().catch(() => undefined));
+  test.each(['/api ', '/services/', '/portforward'])('nothing is asked until the Retry-After of %s has passed', async (path) => {
+    const times = [];
+    const front = await startFront(cluster, (head, socket) => {
+      if (times.length === 0 && !head.includes(path)) return false;
+      return times.push(performance.now()) === 1 && refuse(socket, 429, 'Retry-After: 2\r\n');
+    });
+    const dialer = await clusterDialer({ ...cluster.settings, ...front });
+    const link = await waitFor('a dial', () => dialer.dial().catch(() => undefined));
 
-      expect(await whoAnswers(link, TWINS)).toBe('twins-0');
-      expect(times[1] - times[0]).toBeGreaterThan(1990);
-    },
-  );
+    expect(await whoAnswers(link, TWINS)).toBe('twins-0');
+    expect(times[1] - times[0]).toBeGreaterThan(1990);
+  });
 
   test('connections wait for the only pod to listen again, and ask in turn meanwhile', async () => {
     const answer = (socket) => socket.on('data', () => socket.write('back'));

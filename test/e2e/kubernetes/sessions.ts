@@ -52,15 +52,12 @@ export function sessionTests(shared) {
   test.each([
     ['resets', (stream) => stream.destroy()],
     ['closes', (stream) => stream.end()],
-  ])(
-    'after a client %s, the next takes its session, and the target sees each come and go',
-    async (_, leave) => {
-      leave(await reusedAfter(leave));
+  ])('after a client %s, the next takes its session, and the target sees each come and go', async (_, leave) => {
+    leave(await reusedAfter(leave));
 
-      await waitFor('all to close', () => sockets.every((socket) => socket.readableEnded || socket.closed));
-      expect(sockets.length).toBeGreaterThan(1);
-    },
-  );
+    await waitFor('all to close', () => sockets.every((socket) => socket.readableEnded || socket.closed));
+    expect(sockets.length).toBeGreaterThan(1);
+  });
 
   test('a late answer reaches the client that half-closed, and not the one that has its session', async () => {
     const left = [];

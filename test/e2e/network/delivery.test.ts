@@ -172,14 +172,10 @@ describe("a provisioner's 1.5 MB arrive over 4 Mbit/s", () => {
 
   test('or jumphost_close says that they did not', async () => {
     const options = { more: { connect_timeout: '3s' }, rest: CLOSE };
-    const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), {
-      providers: [],
-    });
+    const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), { providers: [] });
     proxy.throttle({ up: 100_000 });
     const apply = workspace.spawn(['apply', '-auto-approve']);
-    await apply.until('the upload was written', () =>
-      apply.stdout.includes('jumphost_close.target: Creating'),
-    );
+    await apply.until('the upload was written', () => apply.stdout.includes('jumphost_close.target: Creating'));
 
     proxy.freeze();
 
@@ -206,10 +202,7 @@ test('a reverse forward delivers to a slow local service at the end of the run',
 
 test('ten uploads over a slow link starve neither keepalives nor a small request', async () => {
   const echo = await startTcpTarget((socket) => socket.pipe(socket));
-  const held = await holdTunnels(
-    { ...settings, keepalive_interval: '1s' },
-    { target: target.port, echo: echo.port },
-  );
+  const held = await holdTunnels({ ...settings, keepalive_interval: '1s' }, { target: target.port, echo: echo.port });
   proxy.throttle(FOUR_MBITS);
   let whole = 0;
   const uploads = await Promise.all(

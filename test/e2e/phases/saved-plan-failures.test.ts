@@ -218,6 +218,27 @@ test.each(['terraform-1.15.5', OLD_CORE])(
   },
 );
 
+describe(`on ${OLD_CORE}, with the bastion down and the output in a file that Terraform writes over`, () => {
+  const LOGGED = { wrapper: ['/bin/sh', '-c', 'exec "$@" > log 2>&1', 'sh'] };
+
+  test('an apply that needs the tunnel stops, and names the bastion', async () => {
+    const { sshd, workspace, replan } = await existingRoot({ core: OLD_CORE, rest: linked('resource', 1) });
+    await replan(linked('resource', 2));
+    await sshd.stop();
+    await workspace.fail(['apply', 'plan'], LOGGED);
+    expect(workspace.read('log')).toMatch(/Cannot\s+reach\s+the\s+bastion.*before\s+it\s+changed\s+anything/s);
+  });
+
+  test('any other apply goes on, and the warning follows its last line', async () => {
+    const { sshd, workspace, replan } = await existingRoot({ core: OLD_CORE, rest: other(1) });
+    await replan(other(2));
+    await sshd.stop();
+    await workspace.succeed(['apply', 'plan'], LOGGED);
+    await workspace.nothingLeft();
+    expect(workspace.read('log')).toMatch(/Apply complete!.*Warning: Cannot reach the bastion/s);
+  });
+});
+
 test('a target that has gone is named beside the failure of its dependent', async () => {
   const web = await startHttpTarget();
   const { workspace, replan } = await existingRoot({ tunnel: { port: web.port }, rest: '' });

@@ -44,9 +44,7 @@ const has = (...extensions: Buffer[]): CertificateOptions => ({ extensions });
 const rsa = (modulusLength: number): CertificateOptions => ({
   keys: generateKeyPairSync('rsa', { modulusLength }),
 });
-const curve = (namedCurve: string): CertificateOptions => ({
-  keys: generateKeyPairSync('ec', { namedCurve }),
-});
+const curve = (namedCurve: string): CertificateOptions => ({ keys: generateKeyPairSync('ec', { namedCurve }) });
 
 function variations(): Record<string, Variation> {
   const ofAuthorities: Record<string, CertificateOptions> = {
@@ -88,10 +86,7 @@ function variations(): Record<string, Variation> {
     'a leaf for clients': { leaf: has(NAMED, purposes(CLIENT)) },
     'a leaf for gated cryptography': { leaf: has(NAMED, purposes(GATED)) },
     'a leaf for any purpose': { leaf: has(NAMED, purposes(ANY)), stopsWith: PURPOSE },
-    'a stray nsCertType': {
-      leaf: has(NAMED, extension(NETSCAPE_TYPE, der(3, [7, 128]))),
-      stopsWith: PURPOSE,
-    },
+    'a stray nsCertType': { leaf: has(NAMED, extension(NETSCAPE_TYPE, der(3, [7, 128]))), stopsWith: PURPOSE },
     'only a common name': { leaf: has(NO_AUTHORITY) },
     'a common name beside an address': named(ip('127.0.0.1')),
     'another name': named(dns('other.test')),
@@ -187,20 +182,14 @@ export async function poolCases(world: World): Promise<Case[]> {
   ];
   const env = { SSL_CERT_FILE: 'ours.pem' };
   return [
-    ...Object.entries(pools).map(([what, pem]) =>
-      caseOf(`a pool with ${what}`, { ...good, ...trusting(pem) }),
-    ),
+    ...Object.entries(pools).map(([what, pem]) => caseOf(`a pool with ${what}`, { ...good, ...trusting(pem) })),
     ...environments.map((one) => caseOf(`no pool, and ${JSON.stringify(one)}`, good, { files, env: one })),
     caseOf('a pool beside SSL_CERT_FILE', { ...good, ...trusting(twin.root.pem) }, { files, env }),
     caseOf('a renewed authority after the old one', {
       ...at(await start(renewed.leaf, renewed.middle)),
       ...trusting(retired.root.pem + renewed.root.pem),
     }),
-    caseOf(
-      'the same with no key identifiers',
-      { ...good, ...trusting(twin.root.pem + root.pem) },
-      { stopsWith: /signature failure/ },
-    ),
+    caseOf('the same with no key identifiers', { ...good, ...trusting(twin.root.pem + root.pem) }, { stopsWith: /signature failure/ }),
     caseOf('no middle is sent', { ...at(await start(leaf)), ...trusting(root.pem) }),
     caseOf('the root is sent too', { ...at(await start(leaf, middle, root)), ...trusting(twin.root.pem) }),
     caseOf('a chain out of order', { ...at(await start(leaf, root, middle)), ...trusting(root.pem) }),
@@ -235,9 +224,7 @@ async function proxyCases(world: World): Promise<Case[]> {
   for (const [under, own] of Object.entries(proxies)) {
     const url = `https://127.0.0.1:${await world.startProxy(under, [own])}`;
     for (const [what, cluster] of Object.entries(clusters)) {
-      cases.push(
-        caseOf(`a proxy with ${under}, and ${what}`, { server, 'proxy-url': url, ...cluster }, more),
-      );
+      cases.push(caseOf(`a proxy with ${under}, and ${what}`, { server, 'proxy-url': url, ...cluster }, more));
     }
   }
   return cases;

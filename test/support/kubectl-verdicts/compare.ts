@@ -108,12 +108,7 @@ function verdictOn({ isOfTrust, stopsWith }: Case, theirs: Outcome, ours: Outcom
   return isKnown ? 'knownStops' : 'FAULT: only the provider refuses';
 }
 
-function report(
-  verdict: Verdict,
-  { name, files, kubeconfigs }: Case,
-  theirs: Outcome,
-  ours: Outcome,
-): string {
+function report(verdict: Verdict, { name, files, kubeconfigs }: Case, theirs: Outcome, ours: Outcome): string {
   const shown = (text: string): string => text.replace(/([\w+/,]{40})[\w+/,]{40,}/g, '$1...');
   return [
     `${verdict}: ${name}`,

@@ -5,15 +5,7 @@ import type { Case, World } from './world.ts';
 import { Pairs, saved, Verbatim, YamlWriter } from './yaml-styles.ts';
 
 const EXEC = 'client.authentication.k8s.io';
-const NAMES = [
-  'prod',
-  'arn:aws:eks:eu-west-1:123456789012:cluster/prod',
-  'me@corp',
-  'my dev',
-  'zoë',
-  '0123',
-  'no',
-];
+const NAMES = ['prod', 'arn:aws:eks:eu-west-1:123456789012:cluster/prod', 'me@corp', 'my dev', 'zoë', '0123', 'no'];
 const FLAGS = ['true', 'yes', 'On', 'Y', 'false', 'no', 'OFF', '!!bool false', '!!bool "yes"', '~', '"true"'];
 const TYPED = ['8000', 'false', 'no', '0755', '0x1F', '1_000', '1e3', '.5', '-0b11', '0o17', '09', '1:30']
   .concat(['2024-01-02', '~', '"8000"', '!!str 1', '!!float 1', '!!int "7"', '1.10', '+1', 'text', 'nULL'])
@@ -52,18 +44,13 @@ export async function kubeconfigCases(world: World, seed: number, count: number)
     clients: ['ann', 'bob'].map((name) => certificate(name, { extensions: [NO_AUTHORITY] })),
   };
   const random = new Dice(String(seed));
-  return Array.from({ length: count }, (_, index) =>
-    new CaseMaker(random, places).make(`kubeconfig ${index}`),
-  );
+  return Array.from({ length: count }, (_, index) => new CaseMaker(random, places).make(`kubeconfig ${index}`));
 }
 
 class CaseMaker {
   readonly #random: Dice;
   readonly #places: Places;
-  readonly #files: Record<string, string | Buffer> = {
-    'bin/login': plugin('usual'),
-    'alt/login': plugin('alt'),
-  };
+  readonly #files: Record<string, string | Buffer> = { 'bin/login': plugin('usual'), 'alt/login': plugin('alt') };
   /** That of the kubeconfig that is being made. */
   #folder = '';
   #serial = 0;
@@ -151,18 +138,14 @@ class CaseMaker {
 
   #cluster(): Entry {
     const { secure, plain, proxies, ca } = this.#places;
-    const path =
-      this.#maybe(0.3, '/', '/k8s/clusters/c-1', '/a/', '//a//b', '/a/../b', '/a b', '/a?x=1') ?? '';
+    const path = this.#maybe(0.3, '/', '/k8s/clusters/c-1', '/a/', '//a//b', '/a/../b', '/a b', '/a?x=1') ?? '';
     if (this.#random.chance(0.08)) {
       return { server: this.#maybe(0.3, `127.0.0.1:${plain}`) ?? `http://127.0.0.1:${plain}${path}` };
     }
     const host = this.#maybe(0.2, 'https://localhost', 'HTTPS://LocalHost') ?? 'https://127.0.0.1';
     const trust = this.#random.pick<() => Entry>([
       () => ({ 'certificate-authority-data': this.#data(ca) }),
-      () => ({
-        'certificate-authority-data': this.#data(ca),
-        'certificate-authority': this.#maybe(0.3, '', null),
-      }),
+      () => ({ 'certificate-authority-data': this.#data(ca), 'certificate-authority': this.#maybe(0.3, '', null) }),
       () => ({ 'certificate-authority': this.#file(ca) }),
       () => ({ 'insecure-skip-tls-verify': true }),
     ])();
@@ -182,24 +165,17 @@ class CaseMaker {
 
   #user(): Entry {
     const client = this.#random.pick(this.#places.clients);
-    const token = (): string =>
-      this.#unique('token') + (this.#maybe(0.2, '#1', ' two', ':a', '==', "'") ?? '');
+    const token = (): string => this.#unique('token') + (this.#maybe(0.2, '#1', ' two', ':a', '==', "'") ?? '');
     const tokenFile = (): string =>
       this.#maybe(0.2, 'absent') ?? this.#file(this.#maybe(0.2, '', '\n') ?? `${token()}\r\n`);
     const claims = Buffer.from('{"exp":4000000000}').toString('base64url');
-    const oidc = {
-      'idp-issuer-url': `http://127.0.0.1:${this.#places.plain}`,
-      'client-id': this.#unique('client'),
-    };
+    const oidc = { 'idp-issuer-url': `http://127.0.0.1:${this.#places.plain}`, 'client-id': this.#unique('client') };
     const logins: (() => Entry)[] = [
       () => ({ token: token() }),
       () => ({ token: token(), tokenFile: this.#maybe(0.7, tokenFile()) }),
       () => ({ tokenFile: tokenFile(), token: this.#maybe(0.3, '', null) }),
       () => ({ username: this.#unique('zoë'), password: this.#maybe(0.8, 'p:w') }),
-      () => ({
-        'client-certificate-data': this.#data(client.pem),
-        'client-key-data': this.#data(client.key),
-      }),
+      () => ({ 'client-certificate-data': this.#data(client.pem), 'client-key-data': this.#data(client.key) }),
       () => ({ 'client-certificate': this.#file(client.pem), 'client-key': this.#file(client.key) }),
       () => ({ token: token(), 'client-key-data': this.#data(client.key) }),
       () => ({ 'auth-provider': { name: 'oidc', config: { ...oidc, 'id-token': `e30.${claims}.x` } } }),
@@ -210,12 +186,7 @@ class CaseMaker {
       as: this.#random.pick(['admin', 'zoë', 'system:serviceaccount:a:b']),
       'as-uid': this.#maybe(0.3, 'u-1'),
       'as-groups': this.#maybe(0.5, ['a', 'b c'], [], ['']),
-      'as-user-extra': this.#maybe<unknown>(
-        0.4,
-        { 'acme.com/x': ['1', '2'] },
-        { 'why (%)': ['é'] },
-        { a: [] },
-      ),
+      'as-user-extra': this.#maybe<unknown>(0.4, { 'acme.com/x': ['1', '2'] }, { 'why (%)': ['é'] }, { a: [] }),
     };
     return {
       ...this.#random.pick(logins)(),
@@ -237,25 +208,13 @@ class CaseMaker {
       ? new YamlWriter(this.#random, 0).document(answer)
       : JSON.stringify(answer);
     this.#files[`${this.#folder}tools/login`] = plugin(`near-${this.#folder}`);
-    const variable = (): object => ({
-      name: 'PROFILE',
-      value: this.#maybe(0.9, this.#unique('profile'), ''),
-    });
+    const variable = (): object => ({ name: 'PROFILE', value: this.#maybe(0.9, this.#unique('profile'), '') });
     const words = ['--region', 'eu-west-1', '', ' two words ', '$HOME', 'a,b', '#', '12', 'a: b', '\\', null];
     return {
       apiVersion,
       command: this.#random.pick(['login', 'login', './tools/login', 'tools/login']),
-      args: this.#maybe(
-        0.8,
-        Array.from({ length: this.#random.below(5) }, () => this.#random.pick(words)),
-      ),
-      env: this.#maybe(
-        0.6,
-        null,
-        [variable()],
-        [variable(), variable()],
-        [{ name: 'PATH', value: 'alt:/bin' }],
-      ),
+      args: this.#maybe(0.8, Array.from({ length: this.#random.below(5) }, () => this.#random.pick(words))),
+      env: this.#maybe(0.6, null, [variable()], [variable(), variable()], [{ name: 'PATH', value: 'alt:/bin' }]),
       interactiveMode: this.#maybe(0.95, 'Never', 'IfAvailable'),
       provideClusterInfo: this.#maybe<unknown>(0.7, true, true, new Verbatim(this.#random.pick(FLAGS))),
     };

@@ -79,9 +79,7 @@ function serverWith(chain: readonly Certificate[]): Server {
 }
 
 function callerOf({ socket, url = '', headersDistinct }: IncomingMessage): object {
-  const headers = Object.entries(headersDistinct).filter(([name]) =>
-    /^(authorization|impersonate-)/.test(name),
-  );
+  const headers = Object.entries(headersDistinct).filter(([name]) => /^(authorization|impersonate-)/.test(name));
   return {
     // kubectl asks for /version, and the provider for /api.
     prefix: url.replace(/\/(version|api)(\?timeout=\w+)?$/, ''),

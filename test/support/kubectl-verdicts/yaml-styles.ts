@@ -53,8 +53,7 @@ export class YamlWriter {
 
   #content(value: unknown, indent: string, place: 'value' | 'item' | 'compact'): string {
     if (!isCollection(value)) return this.#blockScalar(value, `${indent}  `) + this.#comment();
-    if (entriesOf(value).length === 0 || this.#isOdd())
-      return ` ${this.#flow(value, indent)}${this.#comment()}`;
+    if (entriesOf(value).length === 0 || this.#isOdd()) return ` ${this.#flow(value, indent)}${this.#comment()}`;
     if (place === 'compact') return ` ${this.#block(value, `${indent}  `).trimStart()}`;
     const steps = Array.isArray(value) && place === 'value' ? ['', '  '] : ['  ', '  ', '    ', ' '];
     return this.#comment() + this.#block(value, indent + this.#random.pick(steps));
@@ -79,8 +78,7 @@ export class YamlWriter {
 
   #flow(value: unknown, indent: string): string {
     if (!isCollection(value)) return this.#scalar(value);
-    const gap = (): string =>
-      this.#random.pick(['', ' ', `\n${indent}  `, `\n${indent}`, '\n', ' # note\n ']);
+    const gap = (): string => this.#random.pick(['', ' ', `\n${indent}  `, `\n${indent}`, '\n', ' # note\n ']);
     const inner = gap();
     const items = entriesOf(value).map(([key, item]) =>
       Array.isArray(value) ? this.#flow(item, indent) : `${this.#key(key)}: ${this.#flow(item, indent)}`,
@@ -118,9 +116,7 @@ function isCollection(value: unknown): value is object {
 }
 
 function entriesOf(value: object): Pairs['entries'] {
-  return (value instanceof Pairs ? value.entries : Object.entries(value)).filter(
-    ([, one]) => one !== undefined,
-  );
+  return (value instanceof Pairs ? value.entries : Object.entries(value)).filter(([, one]) => one !== undefined);
 }
 
 /** As an editor, a shell or `cat` leaves a file. */

@@ -17,17 +17,20 @@ export interface ColumnOptions {
   forms?: readonly Form[];
   /** The forms that keep the kubernetes provider in CI, on the default core. The rest use the lighter dependent. */
   kubernetesInCi?: readonly Form[];
+  /** The one column that `npm test` runs. Default: those of three cores. */
+  onlyInCi?: { core: Core; form: Form };
 }
 
 /** Defines the same cells for each core and form. */
 export function describeColumns(
-  { forms = FORMS, kubernetesInCi = [] }: ColumnOptions,
+  { forms = FORMS, kubernetesInCi = [], onlyInCi }: ColumnOptions,
   define: (column: Column) => void,
 ): void {
   const servers = new Map<() => Promise<Dependent>, Dependent>();
+  const only = WHOLE_TABLE ? undefined : onlyInCi;
 
-  describe.each([...CORES])('%s', (core) => {
-    describe.each(formsOf(core).filter((form) => forms.includes(form)))('%s', (form) => {
+  describe.each(only ? [only.core] : [...CORES])('%s', (core) => {
+    describe.each(only ? [only.form] : formsOf(core).filter((form) => forms.includes(form)))('%s', (form) => {
       const isLight = !WHOLE_TABLE && !(core === DEFAULT_CORE && kubernetesInCi.includes(form));
       const start = isLight ? roles : configMaps;
       let story: Story;

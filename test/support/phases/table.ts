@@ -29,6 +29,10 @@ export const ROWS = [
   'saved plan: key text in the provider block',
   'saved plan: a missing key stops it unapplied',
   'saved plan: providers with `for_each`',
+  'saved plan: another bastion stops it unapplied',
+  "saved plan: another person's HOME",
+  'saved plan: encrypted',
+  'a secret in `bastion` stays out of the state',
   'endpoint, CA and bastion unknown: create',
   'endpoint, CA and bastion unknown: destroy',
   'tunnel added to an existing root',
@@ -38,6 +42,7 @@ export const ROWS = [
   'rotated key',
   'replaced bastion',
   'bastion gone for good',
+  'an impostor on a fresh runner is refused',
 ] as const;
 export type Row = (typeof ROWS)[number];
 
@@ -46,6 +51,7 @@ export const RESOURCE_ONLY: readonly Row[] = [
   'rotated key',
   'replaced bastion',
   'bastion gone for good',
+  'an impostor on a fresh runner is refused',
 ];
 
 /** `npm run matrix` sets this: all cores, and the kubernetes provider throughout. */
@@ -83,7 +89,7 @@ export const LIMITS: readonly Limit[] = [
     failure: /connection reset by peer|EOF/,
     reason:
       'These releases do not configure a provider that has nothing to apply, so the key never reaches it. The same goes for a command or `proxy_url`. The plan warns.',
-    instead: '`private_key_file`, the agent, ssh_config, `JUMPHOST_PRIVATE_KEY` or `bastion`',
+    instead: '`private_key_file`, the agent, ssh_config, `JUMPHOST_PRIVATE_KEY`, or `bastion` with `store_secrets`',
   },
   {
     applies: (row, form) => row === '`destroy -refresh=false`' && form === 'data source',
@@ -118,6 +124,27 @@ export const LIMITS: readonly Limit[] = [
     failure: /Reserved argument name in provider block/,
     reason: 'Only OpenTofu has `for_each` on a provider block.',
     instead: 'An alias for each',
+  },
+  {
+    applies: (row, form) => row === 'saved plan: another bastion stops it unapplied' && form === 'ephemeral',
+    failure: /The apply went through the other bastion/,
+    reason: 'A plan holds nothing of an ephemeral tunnel, so the apply goes by its own variables.',
+    instead: 'A `host_key` that only the right bastion has, or another form',
+  },
+  {
+    applies: (row, _, core) => row === 'saved plan: encrypted' && releaseOf(core).product === 'terraform',
+    failure: /Blocks of type "encryption" are not expected here/,
+    reason: 'Only OpenTofu encrypts plans.',
+    instead: 'A plan that is not encrypted',
+  },
+  {
+    applies: (row, form, core) =>
+      row === 'a secret in `bastion` stays out of the state' &&
+      form === 'resource' &&
+      !isAtLeast(core, { terraform: '1.11', opentofu: '1.11' }),
+    failure: /Error: The state would hold a secret/,
+    reason: 'Write-only arguments came with release 1.11, so the plan is refused.',
+    instead: 'The provider block, a file, the agent, the data source, or `store_secrets`',
   },
 ];
 

@@ -52,9 +52,7 @@ async function writeImage(root: string): Promise<void> {
   mkdirSync(join(folder, 'layer'));
   cpSync(busybox, join(folder, 'layer/sleep'));
   await output([busybox, 'tar', '-cf', '../layer.tar', 'sleep'], { cwd: join(folder, 'layer') });
-  const digest = createHash('sha256')
-    .update(readFileSync(join(folder, 'layer.tar')))
-    .digest('hex');
+  const digest = createHash('sha256').update(readFileSync(join(folder, 'layer.tar'))).digest('hex');
   const config = {
     architecture: 'amd64',
     os: 'linux',
