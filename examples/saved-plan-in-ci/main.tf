@@ -6,8 +6,9 @@ terraform {
 }
 
 variable "bastion_host_key" {
-  description = "The bastion's public host key. A CI runner has no known_hosts to remember it in"
+  description = "The bastion's public host key. Without it, the first run trusts the key and the state keeps it"
   type        = string
+  default     = null
 }
 
 variable "cluster_ca_certificate" {

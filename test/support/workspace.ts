@@ -86,7 +86,6 @@ export class Workspace {
       CHECKPOINT_DISABLE: '1',
       TF_CLI_CONFIG_FILE: cliConfig,
       TF_CLI_ARGS: '-no-color',
-      TF_IN_AUTOMATION: '1',
       ...env,
     };
     onCleanUp(() => killAll(this.processes()));

@@ -11,7 +11,7 @@ variable "url" {
 }
 
 variable "bastion" {
-  description = "How to reach the bastion. It goes into the state, so it names a key file and holds no key"
+  description = "How to reach the bastion. It names a key file, since a saved plan could not reopen a tunnel whose key it lacks"
   type = object({
     hostname         = string
     username         = optional(string)

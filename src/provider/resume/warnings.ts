@@ -28,7 +28,7 @@ export function blockNotPassedOn({ omitted }: ResumeRecord, core: Core): Problem
       'Put a proxy into ssh_config, as ProxyCommand, and run any other command before Terraform.',
     omitted.some((name) => !LOGIN_SECRETS.test(name) && !COMMANDS.test(name)) &&
       'Take credentials from their environment variables or configuration files.',
-    'Or move the settings into the tunnel itself (`bastion`, or the nested block), if the state may hold them. ' +
+    'Or move the settings into the tunnel itself (`bastion`, or the nested block) with `store_secrets = true`, if the state may hold them. ' +
       `Or apply without a saved plan, or upgrade to ${core.firstRecent}.`,
   ];
   return {

@@ -42,7 +42,7 @@ export const KEYWORD_GROUPS: readonly KeywordGroup[] = [
       'session type `none`, no command and no OpenSSH version.',
   ),
   honoured('Include', 'It takes globs, tokens and variables, and works inside blocks.'),
-  honoured('IgnoreUnknown', 'It ends the warning about unknown keywords on later lines.'),
+  honoured('IgnoreUnknown', 'It ends the error or warning about unknown keywords on later lines.'),
   honoured('RefuseConnection', 'Nothing connects, and the error shows its message.'),
   honoured('HostName Port User', 'HCL and the `JUMPHOST_` variables override the port and the user.'),
   honoured('AddressFamily', 'It applies to a host that this machine connects to directly.'),

@@ -53,6 +53,8 @@ describe('a state with every sort of tunnel', () => {
             url     = "${one.url}"
             name    = "own"
             bastion = ${hcl({ ...sshd.settings, proxy_command: relay, command_env: { TOKEN: 'hunter2' } })}
+
+            store_secrets = true
           }
           resource "jumphost_ssh" "secret" {
             provider = jumphost.secret
@@ -144,7 +146,7 @@ describe('a state with every sort of tunnel', () => {
     const { code, stderr } = await jumphost(workspace, curl('jumphost_ssh.secret'));
     expect(code).toBe(125);
     expect(stderr).toContain(
-      'sets private_key, which a state never holds. Give private_key in JUMPHOST_PRIVATE_KEY.',
+      'sets private_key, which the state does not hold. Give private_key in JUMPHOST_PRIVATE_KEY.',
     );
   });
 

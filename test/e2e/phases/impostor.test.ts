@@ -49,8 +49,7 @@ test.each(Array.from({ length: STORIES }, (_, number) => draw(number)))(
     });
     const web = await startHttpTarget();
     const workspace = await createWorkspace('', { core, providers: ['http', 'null'], env: { TF_DISABLE_PLUGIN_TLS: '1' } });
-    const person = { TF_IN_AUTOMATION: undefined };
-    if (!inAutomation) Object.assign(workspace.env, person);
+    if (inAutomation) workspace.env.TF_IN_AUTOMATION = '1';
     // Only a resource keeps a key in the state. For the other forms, a machine that has forgotten it is a CI runner.
     const becomeFresh = async () => {
       await workspace.forget();

@@ -18,7 +18,7 @@ import { tunnelBlock, tunnelReference } from '../../support/phases/story.ts';
 import type { Form } from '../../support/phases/table.ts';
 import { inTerminal, shellWords } from '../../support/terminal.ts';
 
-const PERSON = { TF_IN_AUTOMATION: undefined };
+const IN_CI = { env: { CI: 'true' } };
 const pinLine = ({ hostKey }) => `host_key = "${hostKey.publicKey}"`;
 
 let web;
@@ -47,7 +47,7 @@ const hasChanged = (workspace: Workspace) => existsSync(join(workspace.root, 'ch
 
 test('a fresh runner demands the key in the state, and a rebuilt bastion costs one line for one run', async () => {
   const { settings, impostor: rebuilt, answerWith } = await startContestedBastion();
-  const workspace = await createWorkspace(reader(settings));
+  const workspace = await createWorkspace(reader(settings), IN_CI);
   expect((await workspace.apply()).text).toMatch(/A new host key was trusted.*writes it into the state/s);
   await workspace.forget();
   expect((await workspace.apply()).text).not.toContain('Warning');
@@ -57,7 +57,7 @@ test('a fresh runner demands the key in the state, and a rebuilt bastion costs o
   const refused = await workspace.fail(['plan']);
   expect(refused.text).toMatch(/The host key does not match.*\(the state\)/s);
   expect(refused.text).toContain(pinLine(rebuilt));
-  const command = await jumphost(workspace, ['exec', '--state', 'terraform.tfstate', '--', 'true'], PERSON);
+  const command = await jumphost(workspace, ['exec', '--state', 'terraform.tfstate', '--', 'true']);
   expect(command.stderr).toMatch(/The host key does not match.*\(the state\)/s);
   expect(rebuilt.logins()).toBe(0);
 
@@ -124,20 +124,20 @@ test.each(['data source', 'ephemeral'] as const)(
   async (form) => {
     const { settings, real, impostor, answerWith } = await startContestedBastion();
     const workspace = await createWorkspace(sender(form, settings));
-    const refused = await workspace.fail(['plan'], { env: { ...PERSON, CI: 'true' } });
+    const refused = await workspace.fail(['plan'], IN_CI);
     expect(refused.text).toMatch(/The host key is not known.*CI is set/s);
     expect(refused.text).toContain(pinLine(real));
     expect(refused.text).toContain('host_key_policy = "accept-new"');
     expect(real.logins()).toBe(0);
     const unwritable = await workspace.fail(['plan'], {
-      env: { ...PERSON, XDG_STATE_HOME: '/dev/null/state' },
+      env: { XDG_STATE_HOME: '/dev/null/state' },
     });
     expect(unwritable.text).toMatch(/The host key is not known.*cannot be written/s);
 
-    await workspace.succeed(['apply', '-auto-approve'], { env: { ...PERSON, CI: 'false' } });
+    await workspace.succeed(['apply', '-auto-approve'], { env: { CI: 'false' } });
     expect(web.requests).toHaveLength(1);
     await answerWith('impostor');
-    expect((await workspace.fail(['plan'], { env: PERSON })).text).toContain('The host key does not match');
+    expect((await workspace.fail(['plan'])).text).toContain('The host key does not match');
     expect(impostor.logins()).toBe(0);
   },
 );
@@ -148,7 +148,7 @@ test('a data source in automation does not borrow the trust of a resource beside
     data "jumphost_ssh" "later" {
       url  = jumphost_ssh.this.url
       name = "later"
-    }`);
+    }`, IN_CI);
   expect((await workspace.fail(['apply', '-auto-approve'])).text).toMatch(/Error: The host key is not known/);
 });
 
@@ -156,7 +156,7 @@ test('an unknown host gets no password and no answer, however often it is tried,
   const password = 'open sesame';
   const sshd = await startSshd({ password, authorizedKeys: [], config: ['LogLevel DEBUG1'] });
   const settings = { ...sshd.settings, host_key: undefined };
-  const workspace = await createWorkspace(reader({ ...settings, password }), { env: PERSON });
+  const workspace = await createWorkspace(reader({ ...settings, password }));
   const refused = await workspace.fail(['apply', '-auto-approve']);
   expect(refused.text).toMatch(/Error: The host key is not known.*None was sent/s);
   expect(refused.text).toContain(pinLine(sshd));
@@ -201,7 +201,7 @@ describe.each(['terraform-1.5.7', 'opentofu-1.11.5'] as const)('a saved plan of 
     'with a new %s is bound to its bastion and key',
     async (form) => {
       const { settings, impostor, answerWith } = await startContestedBastion();
-      const env = { ...PERSON, JUMPHOST_HOSTNAME: '127.0.0.1' };
+      const env = { JUMPHOST_HOSTNAME: '127.0.0.1' };
       const workspace = await createWorkspace(sender(form, { ...settings, hostname: undefined }), {
         core,
         env,
