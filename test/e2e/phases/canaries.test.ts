@@ -119,7 +119,8 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
       resource "null_resource" "request" {
         triggers = { round = ${round} }
         provisioner "local-exec" { command = "curl -fsS \${jumphost_ssh.live.local_url}" }
-      }`;
+      }
+`;
     const workspace = await createWorkspace('', { core, providers: ['null'], env: aws.endpoints });
     Object.assign(workspace.env, { TF_LOG_PROVIDER: 'trace', TF_LOG_PATH: join(workspace.folder, 'log') });
     const run = async (...args: string[]) => {

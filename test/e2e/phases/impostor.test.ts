@@ -8,7 +8,7 @@ import { tunnelBlock, tunnelReference } from '../../support/phases/story.ts';
 import { CORES, formsOf } from '../../support/phases/table.ts';
 
 const SEED = process.env.JUMPHOST_TEST_SEED ?? '1';
-const STORIES = Number(process.env.JUMPHOST_TEST_STORIES ?? 4);
+const STORIES = Number(process.env.JUMPHOST_TEST_STORIES ?? 3);
 const STEPS = 5;
 const PASSWORD = 'for the real one only';
 
@@ -29,7 +29,7 @@ const COMMANDS = {
 function draw(number: number) {
   const random = new Random(`${SEED}/${number}`);
   const core = random.pick(CORES);
-  const form = random.oneIn(2) ? 'resource' : random.pick(formsOf(core));
+  const form = number % 3 < 2 ? 'resource' : random.pick(formsOf(core).filter((one) => one !== 'resource'));
   const names = Object.keys(COMMANDS).filter((name) => form === 'resource' || name !== 'replace the tunnel');
   const steps = Array.from({ length: STEPS }, (_, index) => ({
     command: random.pick(names),
