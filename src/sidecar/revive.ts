@@ -10,8 +10,6 @@ import type { Sidecar } from './sidecar.ts';
 export async function revive(sidecar: Sidecar, legacy: Legacy, ledger: LedgerEntries): Promise<void> {
   const { route, runs, store, tunnels, listeners, reporter } = sidecar;
   const head = headOf(ledger);
-  for (const descriptor of legacy.connections)
-    new Socket({ fd: descriptor }).on('error', () => undefined).resetAndDestroy();
   // Others take the ledger's first new edition for the whole, so nothing is published before this is done.
   if (head?.handoff) await sidecar.dispatcher.listenForHandoffs();
   for (const { owner } of head?.runs ?? []) runs.admit(owner);
@@ -34,11 +32,14 @@ export async function revive(sidecar: Sidecar, legacy: Legacy, ledger: LedgerEnt
   const killed = { pid: head?.process.pid ?? 0, logFile: sidecar.status().logFile };
   for (const held of new Map(affected.map((one) => [one.lease.owner.pid, one])).values()) {
     const ofRun = affected.filter(({ lease }) => isSameOwner(lease.owner, held.lease.owner));
-    void reporter.announceTo(
+    await reporter.announceTo(
       held,
       sidecarEnded(killed, ofRun, 'The ports stayed bound, and the tunnels are back.'),
     );
   }
+  // Only now, since a run may end as soon as its client is reset.
+  for (const descriptor of legacy.connections)
+    new Socket({ fd: descriptor }).on('error', () => undefined).resetAndDestroy();
   sidecar.sharing.watch();
   sidecar.idleWatch.check();
 }

@@ -13,6 +13,7 @@ import { START_REPORT } from '../control/start.ts';
 import { LEGS } from '../legs/kinds.ts';
 import { messageOf } from '../model/problem.ts';
 import { CallerFinder, callerSearchOfThisSystem } from '../system/callers/finder.ts';
+import { closeInheritedDescriptors } from '../system/inherited.ts';
 import { identify } from '../system/processes/processes.ts';
 import { type Answer, listenForControl } from './control-server.ts';
 import { type Legacy, readLegacy, REVIVE } from './keeper.ts';
@@ -131,13 +132,14 @@ export async function runSidecar([folder, name, socket, ownerPid]: readonly stri
   if (folder === undefined || name === undefined) throw new Error('The provider starts its sidecar itself.');
   // On a user's own Node, this signal would open a debugger on a process that holds keys.
   if (process.platform !== 'win32') process.on('SIGUSR1', () => undefined);
-  if (name === SPARE && socket !== undefined) {
-    await waitAsSpare(socket, Number(ownerPid), (givenName) => start(folder, givenName));
-    return;
-  }
   if (socket === REVIVE) {
     const legacy = readLegacy();
     if (legacy) await start(folder, name, legacy);
+    return;
+  }
+  closeInheritedDescriptors();
+  if (name === SPARE && socket !== undefined) {
+    await waitAsSpare(socket, Number(ownerPid), (givenName) => start(folder, givenName));
     return;
   }
   try {

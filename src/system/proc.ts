@@ -42,3 +42,8 @@ export function statOf(pid: number): ProcessStat | undefined {
   // differs from the one that others see, and they would take the process for ended. The thread's file is real.
   return parseStat(readProc(pid, pid === process.pid ? `task/${pid}/stat` : 'stat'));
 }
+
+/** The flags with which a descriptor was opened, or 0. */
+export function descriptorFlags(pid: number, descriptor: number): number {
+  return Number.parseInt(/^flags:\s*(\d+)/m.exec(readProc(pid, `fdinfo/${descriptor}`))?.[1] ?? '0', 8);
+}

@@ -2,7 +2,7 @@
 import { closeSync, constants, existsSync, fstatSync, openSync, writeSync } from 'node:fs';
 import { detailOf, type Problem, TITLES } from '../model/problem.ts';
 import { escapeControls } from './printable.ts';
-import { orElse, readProc, statOf } from './proc.ts';
+import { descriptorFlags, orElse, statOf } from './proc.ts';
 
 const { O_APPEND, O_NOCTTY, O_NONBLOCK, O_WRONLY } = constants;
 
@@ -30,18 +30,13 @@ export function hasStandardError(pid: number): boolean {
   return existsSync(`/proc/${pid}/fd/2`);
 }
 
-function appends(pid: number): boolean {
-  const [, flags = '0'] = /^flags:\s*(\d+)/m.exec(readProc(pid, 'fdinfo/2')) ?? [];
-  return (Number.parseInt(flags, 8) & O_APPEND) !== 0;
-}
-
 /** Undefined if it cannot be opened, as a socket cannot, nor a pipe on other systems than Linux. */
 async function openOwn(pid: number): Promise<StandardError | undefined> {
   const path = await pathOf(pid);
   const descriptor = orElse(undefined, () => openSync(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK));
   if (descriptor === undefined) return undefined;
   return {
-    isOverwritten: fstatSync(descriptor).isFile() && !appends(pid),
+    isOverwritten: fstatSync(descriptor).isFile() && (descriptorFlags(pid, 2) & O_APPEND) === 0,
     writeAndClose(text) {
       const isWritten = orElse(false, () => text !== '' && writeSync(descriptor, text) > 0);
       closeSync(descriptor);

@@ -92,7 +92,7 @@ test("a sidecar that is killed with its keeper during an apply is reported once 
 
   const { text } = await apply.succeeded();
   expect(count(text, `The sidecar with PID ${sidecar} was ended`)).toBe(1);
-  expect(text).toMatch(/to 10\.0\.0\.6:80.*connection refused.*The same ports are open again/);
+  expect(text).toMatch(/to 10\.0\.0\.6:80.*The same ports are open again.*connection refused/);
   expect(site.takeRequests()).toEqual(['10.0.0.6/early/create']);
   await workspace.nothingLeft();
 });

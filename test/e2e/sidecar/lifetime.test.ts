@@ -101,9 +101,9 @@ test('a lingering sidecar holds no pipe of the run', async () => {
     tunnel.replace(providerBlock(sshd.settings), providerBlock({ ...sshd.settings, linger: '10m' })),
   );
 
-  const script = '"$@" 3>&1 2>&1 | cat';
+  const script = '"$@" 3>&1 200>&1 2>&1 | cat';
   const { stdout } = await workspace.succeed(['apply', '-auto-approve'], {
-    wrapper: ['/bin/sh', '-c', script, 'sh'],
+    wrapper: ['bash', '--norc', '-c', script, 'bash'],
   });
 
   expect(stdout).toContain('Apply complete');
