@@ -1,6 +1,6 @@
 // Each sensitive attribute of a tunnel's own settings gets a value of its own, which must turn up in no file.
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Attribute, Attributes } from '../../../src/model/schema.ts';
 import { OWN_SETTINGS } from '../../../src/provider/secrets.ts';
@@ -33,6 +33,8 @@ async function otherSettings(bastion: object): Promise<Record<string, object>> {
 class Canaries {
   /** What to search for, by the setting's place. */
   readonly texts = new Map<string, string>();
+  /** Terraform quotes the line of a setting that has a warning, so the values stand elsewhere. */
+  readonly locals: string[] = [];
   readonly others: Record<string, object>;
   readonly closedPort: number;
 
@@ -42,7 +44,7 @@ class Canaries {
   }
 
   /** The first of several shapes that the attribute accepts. */
-  valueFor({ type, check }: Attribute, place: string): unknown {
+  valueFor({ type, check }: Attribute, place: string): string {
     const word = `canary${randomBytes(12).toString('hex')}`;
     const pem = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
     const shapes: [unknown, string][] =
@@ -56,14 +58,14 @@ class Canaries {
     const [value, text] = shapes.find(([shape]) => !check?.(shape)) ?? [];
     if (text === undefined) throw new Error(`No canary fits ${place}.`);
     this.texts.set(place, text);
-    return value;
+    return `local.canary${this.locals.push(`locals { canary${this.locals.length + 1} = ${hcl(value)} }\n`)}`;
   }
 
   membersOf(name: string, attributes: Attributes, place: string, without: string[]): string {
     const lines = Object.entries(attributes).flatMap(([member, attribute]) => {
       if (without.includes(member)) return [];
       if (typeof attribute.type === 'object') return this.written(member, attribute, place, without);
-      return attribute.sensitive ? `${member} = ${hcl(this.valueFor(attribute, `${place}.${member}`))}` : [];
+      return attribute.sensitive ? `${member} = ${this.valueFor(attribute, `${place}.${member}`)}` : [];
     });
     const others = Object.entries(this.others[name] ?? {}).map(([key, value]) => `${key} = ${hcl(value)}`);
     return `{\n${[...others, ...lines].join('\n')}\n}`;
@@ -82,8 +84,7 @@ class Canaries {
     ];
     const files = readdirSync(workspace.folder, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile() && !entry.name.endsWith('.tf') && !entry.name.startsWith('terraform-provider'))
-      .map((entry) => join(entry.parentPath, entry.name))
-      .filter((file) => statSync(file, { throwIfNoEntry: false }));
+      .map((entry) => join(entry.parentPath, entry.name));
     return files.flatMap((file) => {
       const content = readFileSync(file, 'latin1');
       const found = [...this.texts].filter(([, text]) => spellings(text).some((one) => content.includes(one)));
@@ -104,10 +105,10 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
         ${canaries.written(name, OWN_SETTINGS[name], `${form}.${label}`, without)}
         ${rest}
       }\n`;
-    // No server takes these secrets, so they only fail to log in, or are disabled.
+    // No server takes these secrets, so they only fail to log in, or are disabled. A key with no certificate gives no route.
     const ofEveryBlock = (form: string, isEnabled: boolean) =>
       Object.keys(OWN_SETTINGS).map((name) =>
-        tunnel(form, `${name}_${isEnabled}`, name, `url = "http://web.default.svc"\nenabled = ${isEnabled}`),
+        tunnel(form, `${name}_${isEnabled}`, name, `url = "http://web.default.svc"\nenabled = ${isEnabled}`, isEnabled ? ['client_key'] : []),
       );
     const lasting = ['resource', 'data', 'ephemeral'].flatMap((form) => [
       tunnel(form, 'live', 'bastion', `url = "${web.url}"`, ['proxy_url']),
@@ -119,30 +120,36 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
       resource "null_resource" "request" {
         triggers = { round = ${round} }
         provisioner "local-exec" { command = "curl -fsS \${jumphost_ssh.live.local_url}" }
+        # Most of the runtime folder is there only during a run.
+        provisioner "local-exec" { command = "mkdir during${round} && cp $JUMPHOST_RUNTIME_DIR/*.ports during${round}" }
       }
 `;
     const workspace = await createWorkspace('', { core, providers: ['null'], env: aws.endpoints });
     Object.assign(workspace.env, { TF_LOG_PROVIDER: 'trace', TF_LOG_PATH: join(workspace.folder, 'log') });
+    const write = (text: string) => workspace.write(text + canaries.locals.join(''));
     const run = async (...args: string[]) => {
       const { text } = await workspace.succeed(args);
+      await workspace.nothingLeft();
       expect([...canaries.texts].filter(([, canary]) => text.includes(canary))).toEqual([]);
       expect(canaries.foundIn(workspace)).toEqual([]);
       return text;
     };
 
-    await workspace.write(root(1) + ofEveryBlock('resource', true).join(''));
+    const first = root(1);
+    await write(first + ofEveryBlock('resource', true).join(''));
     expect(await run('plan', '-json')).toMatch(/"severity":"warning"/);
-    await workspace.write(root(1));
+    await write(first);
     await run('apply', '-auto-approve');
-    await workspace.write(root(2));
+    await write(root(2));
     await run('apply', '-auto-approve', '-replace=jumphost_ssh.live');
     await run('show', '-json');
     await run('destroy', '-auto-approve');
     expect(web.requests).toHaveLength(2);
 
     // The search finds what is there, also inside `resume`.
-    await workspace.write(tunnel('resource', 'stored', 'bastion', 'port = 1\nenabled = false\nstore_secrets = true'));
+    await write(tunnel('resource', 'stored', 'bastion', 'port = 1\nenabled = false\nstore_secrets = true'));
     await workspace.apply();
+    await workspace.nothingLeft();
     expect(canaries.foundIn(workspace)).toContain('resource.stored.bastion.via.private_key in /root/terraform.tfstate');
   },
 );
