@@ -41,6 +41,8 @@ export function recall(name: string, memories: readonly KeyMemory[]): Recollecti
 export interface ShownKey {
   readonly name: string;
   readonly key: string;
+  /** False for a new host until the login has passed. A fallback that loses the race never gets so far. */
+  isKept(): boolean;
   /** Why blocks with these memories may not use the hop. Absent if `host_key` or the user's known_hosts has the key. */
   readonly refusal?: (memories: readonly KeyMemory[]) => Problem | undefined;
 }

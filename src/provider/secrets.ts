@@ -123,8 +123,8 @@ function writeOnlyTwinOf(attribute: Attribute): Attribute {
     (typeof type === 'string'
       ? { ...attribute, writeOnly: true }
       : { ...attribute, type: { ...type, attributes: mapValues(type.attributes, writeOnlyTwinOf) } });
-  writeOnlyTwins.set(attribute, twin as Attribute);
-  return twin as Attribute;
+  writeOnlyTwins.set(attribute, twin);
+  return twin;
 }
 
 export function withWriteOnlySecrets<A extends Attributes>(attributes: A): A {

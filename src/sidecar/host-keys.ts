@@ -16,7 +16,8 @@ export class HostKeyWitness implements KeyWitness {
   }
 
   get keys(): HostKeys {
-    return Object.fromEntries([...this.#shown].map(({ name, key }) => [name, key]));
+    const kept = [...this.#shown].filter((shown) => shown.isKept());
+    return Object.fromEntries(kept.map(({ name, key }) => [name, key]));
   }
 
   memories(): KeyMemory[] {

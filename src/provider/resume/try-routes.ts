@@ -5,7 +5,7 @@ import { whatDependentsSee } from '../../model/consequences.ts';
 import type { HostKeys } from '../../model/host-keys.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { Route } from '../../model/route.ts';
-import type { Trial, TrialTarget } from '../../model/trial.ts';
+import type { Trial, TrialTerms } from '../../model/trial.ts';
 import type { Diagnostic } from '../../plugin/diagnostic.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
@@ -36,14 +36,13 @@ function keepsItsRoute({ saved }: Resumable, plan: SavedPlan): boolean {
 async function tryOnce(
   context: ProviderContext,
   route: Route,
-  { targets, keys }: { readonly targets: readonly TrialTarget[]; readonly keys: HostKeys },
+  terms: Omit<TrialTerms, 'timeoutMs'>,
   signal: AbortSignal,
 ): Promise<Trial | undefined> {
   const owner = await context.owner();
   if (!(await isFirstOfRun(route, owner, 'trial', signal))) return undefined;
-  // The leases of the route's tunnels decide whether a host may be new.
-  const keyMemory = await withPlannedKeys(context, { keys, keepsNewKeys: true }, route);
-  return tryRoute(route, owner, { targets, keyMemory, timeoutMs: route.connectTimeoutMs }, signal);
+  const keyMemory = await withPlannedKeys(context, terms.keyMemory, route);
+  return tryRoute(route, owner, { ...terms, keyMemory, timeoutMs: route.connectTimeoutMs }, signal);
 }
 
 /** A tunnel that the plan makes or changes opens only in the middle of the apply, which is too late to find an impostor. */
@@ -61,7 +60,8 @@ export async function checkKeysOfNewRoutes(
       .route({ settings, source, lastLeg, machine }, signal)
       .then((whole) => routeForTunnel(whole, planned.request.spec))
       .catch(() => undefined);
-    const problem = route && (await tryOnce(context, route, { targets: [], keys: {} }, signal))?.login;
+    const terms = { targets: [], keyMemory: { keys: {}, keepsNewKeys: true } };
+    const problem = route && (await tryOnce(context, route, terms, signal))?.login;
     if (problem?.code !== 'host-key-changed') continue;
     const remedy = `${problem.remedy}\n\n${STOPPED}`;
     throw new JumphostError({ ...problem, cause: `${address}: ${problem.cause}`, remedy });
@@ -81,7 +81,8 @@ async function failuresOn(
   });
   const targets = checked.map(({ target }) => target);
   const keys = Object.assign({}, ...tunnels.map(({ saved }) => saved.privateData.hostKeys)) as HostKeys;
-  const trial = await tryOnce(context, route, { targets, keys }, signal);
+  const keepsNewKeys = tunnels.some(({ saved }) => !saved.isDataSource);
+  const trial = await tryOnce(context, route, { targets, keyMemory: { keys, keepsNewKeys } }, signal);
   if (trial?.login) return [{ tunnels, problem: trial.login }];
   return checked.flatMap(({ tunnel }, index) => {
     const problem = trial?.targets[index];

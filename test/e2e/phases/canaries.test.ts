@@ -73,7 +73,9 @@ class Canaries {
 
   written(name: string, { type }: Attribute, parent: string, without: string[] = []): string {
     const members = this.membersOf(name, type.attributes, `${parent}.${name}`, without);
-    return { single: `${name} = ${members}`, list: `${name} = [${members}]` }[type.nesting] ?? `${name} ${members}`;
+    return (
+      { single: `${name} = ${members}`, list: `${name} = [${members}]` }[type.nesting] ?? `${name} ${members}`
+    );
   }
 
   /** In base64, a text has three spellings, by where it begins. */
@@ -83,11 +85,16 @@ class Canaries {
       ...[0, 1, 2].map((shift) => btoa('x'.repeat(shift) + text).slice(4, -4)),
     ];
     const files = readdirSync(workspace.folder, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile() && !entry.name.endsWith('.tf') && !entry.name.startsWith('terraform-provider'))
+      .filter(
+        (entry) =>
+          entry.isFile() && !entry.name.endsWith('.tf') && !entry.name.startsWith('terraform-provider'),
+      )
       .map((entry) => join(entry.parentPath, entry.name));
     return files.flatMap((file) => {
       const content = readFileSync(file, 'latin1');
-      const found = [...this.texts].filter(([, text]) => spellings(text).some((one) => content.includes(one)));
+      const found = [...this.texts].filter(([, text]) =>
+        spellings(text).some((one) => content.includes(one)),
+      );
       return found.map(([place]) => `${place} in ${file.slice(workspace.folder.length)}`);
     });
   }
@@ -108,7 +115,13 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
     // No server takes these secrets, so they only fail to log in, or are disabled. A key with no certificate gives no route.
     const ofEveryBlock = (form: string, isEnabled: boolean) =>
       Object.keys(OWN_SETTINGS).map((name) =>
-        tunnel(form, `${name}_${isEnabled}`, name, `url = "http://web.default.svc"\nenabled = ${isEnabled}`, isEnabled ? ['client_key'] : []),
+        tunnel(
+          form,
+          `${name}_${isEnabled}`,
+          name,
+          `url = "http://web.default.svc"\nenabled = ${isEnabled}`,
+          isEnabled ? ['client_key'] : [],
+        ),
       );
     const lasting = ['resource', 'data', 'ephemeral'].flatMap((form) => [
       tunnel(form, 'live', 'bastion', `url = "${web.url}"`, ['proxy_url']),
@@ -150,6 +163,8 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
     await write(tunnel('resource', 'stored', 'bastion', 'port = 1\nenabled = false\nstore_secrets = true'));
     await workspace.apply();
     await workspace.nothingLeft();
-    expect(canaries.foundIn(workspace)).toContain('resource.stored.bastion.via.private_key in /root/terraform.tfstate');
+    expect(canaries.foundIn(workspace)).toContain(
+      'resource.stored.bastion.via.private_key in /root/terraform.tfstate',
+    );
   },
 );

@@ -37,7 +37,14 @@ function draw(number: number) {
     // Each story meets the impostor at least once.
     server: index === STEPS - 1 || random.oneIn(2) ? ('impostor' as const) : ('real' as const),
   }));
-  return { number, core, form, isOwn: random.oneIn(3), inAutomation: form === 'resource' && !random.oneIn(3), steps };
+  return {
+    number,
+    core,
+    form,
+    isOwn: random.oneIn(3),
+    inAutomation: form === 'resource' && !random.oneIn(3),
+    steps,
+  };
 }
 
 test.each(Array.from({ length: STORIES }, (_, number) => draw(number)))(
@@ -48,7 +55,11 @@ test.each(Array.from({ length: STORIES }, (_, number) => draw(number)))(
       config: ['LogLevel DEBUG1'],
     });
     const web = await startHttpTarget();
-    const workspace = await createWorkspace('', { core, providers: ['http', 'null'], env: { TF_DISABLE_PLUGIN_TLS: '1' } });
+    const workspace = await createWorkspace('', {
+      core,
+      providers: ['http', 'null'],
+      env: { TF_DISABLE_PLUGIN_TLS: '1' },
+    });
     if (inAutomation) workspace.env.TF_IN_AUTOMATION = '1';
     // Only a resource keeps a key in the state. For the other forms, a machine that has forgotten it is a CI runner.
     const becomeFresh = async () => {
@@ -85,7 +96,10 @@ test.each(Array.from({ length: STORIES }, (_, number) => draw(number)))(
       const { code, text } = await (args[0] === 'exec' ? jumphost(workspace, args) : workspace.run(args));
 
       const story = `${JSON.stringify(steps.slice(0, index + 1))}\n${text}`;
-      expect({ story, log: impostor.log() }).toEqual({ story, log: expect.not.stringContaining('userauth-request') });
+      expect({ story, log: impostor.log() }).toEqual({
+        story,
+        log: expect.not.stringContaining('userauth-request'),
+      });
       // Refusing every host would be safe too.
       if (form === 'resource' && server === 'real') expect({ story, code }).toEqual({ story, code: 0 });
     }

@@ -144,11 +144,14 @@ test.each(['data source', 'ephemeral'] as const)(
 
 test('a data source in automation does not borrow the trust of a resource beside it', async () => {
   const { settings } = await startContestedBastion();
-  const workspace = await createWorkspace(`${reader(settings)}
+  const workspace = await createWorkspace(
+    `${reader(settings)}
     data "jumphost_ssh" "later" {
       url  = jumphost_ssh.this.url
       name = "later"
-    }`, IN_CI);
+    }`,
+    IN_CI,
+  );
   expect((await workspace.fail(['apply', '-auto-approve'])).text).toMatch(/Error: The host key is not known/);
 });
 

@@ -88,7 +88,10 @@ describe(`on ${OLD_CORE}, which does not configure an idle provider`, () => {
     ],
     [
       '`bastion`',
-      () => ({ provider: {}, tunnel: { bastion: withKey({ private_key: sshd.key.privateKey }) } }),
+      () => ({
+        provider: {},
+        tunnel: { bastion: withKey({ private_key: sshd.key.privateKey }), store_secrets: true },
+      }),
     ],
   ])('key text in %s resumes, with no warning', async (_, options) => {
     const { workspace, plan } = await planned({ core: OLD_CORE, ...options() });

@@ -226,7 +226,9 @@ describe(`on ${OLD_CORE}, with the bastion down and the output in a file that Te
     await replan(linked('resource', 2));
     await sshd.stop();
     await workspace.fail(['apply', 'plan'], LOGGED);
-    expect(workspace.read('log')).toMatch(/Cannot\s+reach\s+the\s+bastion.*before\s+it\s+changed\s+anything/s);
+    expect(workspace.read('log')).toMatch(
+      /Cannot\s+reach\s+the\s+bastion.*before\s+it\s+changed\s+anything/s,
+    );
   });
 
   test('any other apply goes on, and the warning follows its last line', async () => {

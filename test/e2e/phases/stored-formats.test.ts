@@ -4,7 +4,9 @@ import { ROOT } from '../../support/index.ts';
 import { writeFiles } from '../../support/machine.ts';
 import { PASSPHRASE, secretRoot, startSecretRig } from './secret-root.ts';
 
-const fixture = (name: string) => ({ 'terraform.tfstate': readFileSync(join(ROOT, 'test/fixtures', name), 'utf8') });
+const fixture = (name: string) => ({
+  'terraform.tfstate': readFileSync(join(ROOT, 'test/fixtures', name), 'utf8'),
+});
 const count = (text: string, part: string) => text.split(part).length - 1;
 
 test("version 0.2.0's state opens with its secret, and one saved plan takes that out and puts the host key in", async () => {

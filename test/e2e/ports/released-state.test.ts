@@ -17,6 +17,8 @@ test.each(['terraform-1.5.7', 'terraform-1.15.5', 'opentofu-1.11.5'])(
     expect((await workspace.apply()).text).toContain('0 added, 0 changed');
     const resources = JSON.parse(workspace.state()).resources.filter(({ type }) => type === 'jumphost_ssh');
     const learned = resources.flatMap(({ mode, instances }) => (mode === 'managed' ? instances : []));
-    expect(learned.map(({ attributes }) => attributes.resume)).toEqual(Array(3).fill(expect.stringContaining('ssh-ed25519 ')));
+    expect(learned.map(({ attributes }) => attributes.resume)).toEqual(
+      Array(3).fill(expect.stringContaining('ssh-ed25519 ')),
+    );
   },
 );

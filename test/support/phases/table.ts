@@ -89,7 +89,8 @@ export const LIMITS: readonly Limit[] = [
     failure: /connection reset by peer|EOF/,
     reason:
       'These releases do not configure a provider that has nothing to apply, so the key never reaches it. The same goes for a command or `proxy_url`. The plan warns.',
-    instead: '`private_key_file`, the agent, ssh_config, `JUMPHOST_PRIVATE_KEY`, or `bastion` with `store_secrets`',
+    instead:
+      '`private_key_file`, the agent, ssh_config, `JUMPHOST_PRIVATE_KEY`, or `bastion` with `store_secrets`',
   },
   {
     applies: (row, form) => row === '`destroy -refresh=false`' && form === 'data source',

@@ -99,6 +99,7 @@ export class HostTrust {
     const shown = {
       name: lookupName(hop),
       key: formatPublicKey(key),
+      isKept: (): boolean => sighting?.isKept ?? true,
       refusal: sighting?.refusal.bind(sighting),
     };
     if (context.keyWitness && !stream.destroyed) stream.once('close', context.keyWitness.show(shown));

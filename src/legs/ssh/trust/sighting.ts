@@ -24,6 +24,7 @@ export function rememberedAnchors({ keys }: Recollection): Anchor[] {
 
 /** One connection's key, from its verdict to the end of the login. */
 export class Sighting {
+  isKept = false;
   readonly #hop: SshSpec;
   readonly #key: PublicKey;
   readonly #context: LegContext;
@@ -85,10 +86,10 @@ export class Sighting {
   /** Follows the login, so that a host which was refused a password is not known at the next dial. */
   keep(): void {
     const [hop, key, isNew] = [this.#hop, this.#key, this.place === undefined];
-    if (!isNew && this.#recorded.length > 0) return;
-    this.#notRecorded = this.#ownFile.record(hop, key);
+    if (isNew || this.#recorded.length === 0) this.#notRecorded = this.#ownFile.record(hop, key);
     const problem = this.refusal();
     if (problem) throw new JumphostError(problem);
+    this.isKept = true;
     if (this.#notRecorded !== undefined) this.#ownFile.keepInMemory(hop, key);
     if (!isNew || this.#isConfirmedByPerson) return;
     const isInState = this.#recall(this.#memories).keepsNewKeys;

@@ -18,7 +18,9 @@ describeColumns({ onlyInCi: { core: 'opentofu-1.11.5', form: 'resource' } }, ({ 
     await story.configure(2, { bastion: { ...sshd.settings, hostname: undefined } });
     await workspace.succeed(['plan', '-out=saved.tfplan'], { env: { JUMPHOST_HOSTNAME: '127.0.0.1' } });
     await workspace.forget();
-    const { code, text } = await workspace.run(['apply', 'saved.tfplan'], { env: { JUMPHOST_HOSTNAME: 'localhost' } });
+    const { code, text } = await workspace.run(['apply', 'saved.tfplan'], {
+      env: { JUMPHOST_HOSTNAME: 'localhost' },
+    });
     if (code === 0) throw new Error('The apply went through the other bastion.');
     expect(text).toContain('The saved plan is for another bastion');
     expect(await story.valueOnServer()).toBe(1);
@@ -28,7 +30,9 @@ describeColumns({ onlyInCi: { core: 'opentofu-1.11.5', form: 'resource' } }, ({ 
     const { workspace, sshd } = story;
     const other = join(workspace.folder, 'other-home');
     for (const home of [workspace.home, other]) writeFiles(home, { key: sshd.key.privateKey });
-    await story.configure(3, { bastion: { ...sshd.settings, private_key_file: expression('pathexpand("~/key")') } });
+    await story.configure(3, {
+      bastion: { ...sshd.settings, private_key_file: expression('pathexpand("~/key")') },
+    });
     await workspace.plan('-out=saved.tfplan');
     await workspace.forget();
     await workspace.succeed(['apply', 'saved.tfplan'], { env: { HOME: other } });
