@@ -167,14 +167,15 @@ test('an unknown host gets no password and no answer, however often it is tried,
   const env = { SSH_ASKPASS: askpassWith(password).program };
   expect((await workspace.fail(['apply', '-auto-approve'], { env })).text).toContain('None was sent');
 
-  const check = shellWords([EXECUTABLE, 'check', `${sshd.username}@127.0.0.1:${sshd.port}`]);
-  const declined = inTerminal(workspace, check);
+  const host = `${sshd.username}@127.0.0.1:${sshd.port}`;
+  const exec = shellWords([EXECUTABLE, 'exec', host, web.url, '--connect-timeout', '2m', '--', 'true']);
+  const declined = inTerminal(workspace, exec);
   await declined.shows('Type "yes"');
   declined.type('no\r');
   await declined.shows('None was sent');
   expect(sshd.log()).not.toContain('method password');
 
-  const confirmed = inTerminal(workspace, check);
+  const confirmed = inTerminal(workspace, exec);
   await confirmed.shows(sshd.hostKey.fingerprint);
   await confirmed.shows('Type "yes"');
   confirmed.type('yes\r');
