@@ -37,7 +37,10 @@ export interface Verdict {
  */
 function plannedLeasesOf(claim: Claim, leases: Table): HeldLease[] {
   if (claim.plannedAs === undefined) return [];
-  const planned = leases.filter((held) => held.lease.form === 'planned' && isSameRun(held, claim));
+  const { portSource } = leases.find(({ lease }) => lease.blockId === claim.plannedAs)?.lease ?? claim.lease;
+  const isAlike = ({ lease }: HeldLease): boolean =>
+    lease.form === 'planned' && lease.key === claim.lease.key && lease.portSource === portSource;
+  const planned = leases.filter((held) => isAlike(held) && isSameRun(held, claim));
   const isElsewhere = ({ sidecar }: HeldLease): number => Number(sidecar !== claim.sidecar);
   const [first] = planned
     .filter(({ lease }) => lease.blockId !== claim.plannedAs)
@@ -56,7 +59,9 @@ function continuing(claim: Claim, own: HeldLease | undefined, planned: Table): C
     earlier?.lease.state === 'configured' && earlier.lease.settingsDigest === claim.lease.settingsDigest;
   const renewed = wasPlanned ? earlier : planned.find((held) => mayRenew(claim, held));
   const renews = renewed?.renews ?? (renewed?.sidecar === claim.sidecar ? undefined : renewed?.sidecar);
-  return { ...claim, lease: { ...claim.lease, state, predecessors }, renews };
+  // An equal resource that is planned again later has to find the port that the run chose.
+  const { portSource } = planned[0]?.lease ?? claim.lease;
+  return { ...claim, lease: { ...claim.lease, state, predecessors, portSource }, renews };
 }
 
 /** `rules` is for tests, which show what goes wrong without one of them. */

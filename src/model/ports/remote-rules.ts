@@ -5,6 +5,16 @@ import { isSameRun, isSameTunnel, isSucceededBy } from './table.ts';
 
 /** For each other lease on the port, the first rule that applies speaks. */
 export const REMOTE_RULES = [
+  {
+    // Its login serves to the end, whatever secrets the apply brings.
+    name: 'block-is-leaving-already',
+    outcome: 'keep',
+    applies: ({ claim, other, own }) =>
+      other === own &&
+      own.health === 'running' &&
+      claim.lease.state === 'leaving' &&
+      own.lease.state === 'leaving',
+  },
   ...COMMON_RULES,
   {
     name: 'successor-has-the-port',
@@ -29,7 +39,7 @@ export const REMOTE_RULES = [
   {
     name: 'state-not-planned-yet',
     outcome: 'keep',
-    applies: ({ claim }) => isUnsettled(claim.lease.state),
+    applies: ({ claim }) => claim.lease.state === 'recorded',
   },
   {
     name: 'equal-blocks-change-together',

@@ -88,6 +88,5 @@ function agreedWay(leases: Table): Routing {
     );
     return { way: 'disputed', between: [newest, rival], mayBeSettled };
   }
-  const carrier = routed.find(({ health }) => health === 'running');
-  return carrier ? { way: 'tunnel', carrier } : { way: 'sidecar-lost' };
+  return newest.health === 'running' ? { way: 'tunnel', carrier: newest } : { way: 'sidecar-lost' };
 }

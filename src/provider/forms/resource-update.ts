@@ -42,24 +42,27 @@ async function hasNewTarget({ context, kind, prior, call }: Updating, tunnel: Kn
   return bastion !== null && (await keyOf(context, { ...tunnel, bastion }, call.signal)) !== tunnel.key;
 }
 
+/** The run's plan has shown the recorded port while the settings were unknown, so its apply cannot show another. */
+async function wasKept({ context, id, recordedPort }: Updating): Promise<boolean> {
+  const leases = await leasesOfRun(await context.owner());
+  return leases.some(
+    ({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort,
+  );
+}
+
 /** The apply plans again, and has to arrive where the plan did, which may not have known the new target. */
 async function leavesRecordedPort(
   updating: Updating,
   tunnel: KnownTunnel,
 ): Promise<'leaving' | 'displaced' | undefined> {
-  const { context, id, recordedPort } = updating;
+  const { context, id } = updating;
   const isNewTarget = await hasNewTarget(updating, tunnel);
   const saved = await context.savedPlan();
   if (saved && !saved.problem) {
     if (!saved.changes.some(({ releasesId }) => releasesId === id)) return undefined;
     return isNewTarget ? 'leaving' : 'displaced';
   }
-  if (!isNewTarget) return undefined;
-  const leases = await leasesOfRun(await context.owner());
-  const wasKept = leases.some(
-    ({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort,
-  );
-  return wasKept ? undefined : 'leaving';
+  return isNewTarget && !(await wasKept(updating)) ? 'leaving' : undefined;
 }
 
 /** The state has the port for another block too, whose tunnel is not, or no longer, the same. */
@@ -94,7 +97,7 @@ async function openUpdated(updating: Updating, tunnel: KnownTunnel): Promise<Ope
     try {
       return await openAsPlanned(updating, tunnel, { ...use, keepsRecordedPort: true, mayMove });
     } catch (error) {
-      if (!mayMove || !mustMove(error, updating)) throw error;
+      if (!mayMove || !mustMove(error, updating) || (await wasKept(updating))) throw error;
       state = 'displaced';
     }
   }

@@ -46,10 +46,15 @@ test("whatever Terraform asks in whatever order, a connection goes through its o
   expect(total.served).toBeGreaterThan(total.steps);
 });
 
-test.each([[4807, 'a lease of a killed sidecar would come back over a later one']])(
-  'and in the rare story %i, where %s',
-  (seed) => expect(() => play(seed)).not.toThrow(),
-);
+test.each([
+  [857, "a killed sidecar's clients would fall back on the login that it had renewed"],
+  [2372, 'a creation would end the lease by which an equal resource finds its port'],
+  [4807, 'a lease of a killed sidecar would come back over a later one'],
+  [11_526, 'a port that the plan has shown would move in the apply'],
+  [11_599, 'a leaving block would take a port on the bastion from a new one'],
+  [16_726, "a creation would end another name's planned lease"],
+  [18_285, "a plan would keep a port on the bastion that is another block's"],
+])('and in the rare story %i, where %s', (seed) => expect(() => play(seed)).not.toThrow());
 
 test('the model finds crossed requests if a port leads to one tunnel for every client', () => {
   class Unasking extends Machine {

@@ -316,7 +316,7 @@ export class Model {
       const mustMove =
         run.refusedBy === 'recorded-for-two-tunnels' ||
         (run.refusedBy === 'two-blocks' && block.way !== old.way);
-      run.failed ||= !(mayMove && mustMove);
+      run.failed ||= !(mayMove && mustMove) || this.#machine.leases.some(isKept);
     }
     if (!run.failed) this.#openOld(run, change, leaves && isNewTarget ? 'leaving' : 'displaced');
     return run.failed
