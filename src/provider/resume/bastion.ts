@@ -36,7 +36,9 @@ export async function boundBastionOf(
 ): Promise<BoundBastion | undefined> {
   const address = await addressOf(router, bastion, signal);
   if (address === undefined) return undefined;
-  return bastion.source === 'provider' ? { address } : { address, own: recordOf(bastion.settings) };
+  return bastion.source === 'provider'
+    ? { address }
+    : { address, own: { ...recordOf(bastion.settings), way: undefined } };
 }
 
 /** Throws if settings lead elsewhere now. Those that lead nowhere are reported when their tunnel opens. */
