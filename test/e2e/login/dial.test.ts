@@ -307,7 +307,10 @@ describe('a redial', () => {
   test('holds a host to the key that could not be written down', async () => {
     const server = await startSshd();
     const machine = machineWith({}, { XDG_STATE_HOME: join(scratchFile(''), 'below-a-file') });
-    const dialer = await dialerFor({ ...server.settings, host_key: null }, machine);
+    const dialer = await dialerFor(
+      { ...server.settings, host_key: null, host_key_policy: 'accept-new' },
+      machine,
+    );
     await dialer.dial();
     await dialer.dial();
     expect(dialer.warnings).toMatchObject([

@@ -264,7 +264,7 @@ test("the provider block's secrets appear in no state, argv, environment or log"
   );
   const logs = [traceFile, ...workspace.runtimeFiles('.log')].map((file) => readFileSync(file, 'utf8'));
   expect(logs).toHaveLength(2);
-  expect(privateData.join()).toContain('"omitted":["password","private_key"]');
+  expect(workspace.state().replaceAll('\\', '')).toContain('"omitted":["password","private_key"]');
   const everything = [...visible, text, workspace.state(), ...privateData, ...logs].join('\n');
   expect(secrets.filter((secret) => everything.includes(secret))).toEqual([]);
 });
