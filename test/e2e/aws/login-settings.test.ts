@@ -109,9 +109,9 @@ test("the guide's block applies from a saved plan, and a token in the provider b
   expect(web.requests).toContain('/guide');
   expect(rolesBefore('ssm:StartSession', (await aws.state()).Calls)).toHaveLength(4);
   const { resources } = JSON.parse(workspace.state());
-  const stored = atob(resources.find(({ type }) => type === 'jumphost_ssm').instances[0].private);
+  const stored = resources.find(({ type }) => type === 'jumphost_ssm').instances[0].attributes.resume;
   expect(stored).toContain('role/deploy');
-  expect(stored + workspace.state()).not.toContain('web-token-of-ci');
+  expect(workspace.state()).not.toContain('web-token-of-ci');
 });
 
 test.each(['allowed', 'forbidden'])(
@@ -149,7 +149,7 @@ test.each([
   expect(Calls.filter(({ Issued }) => Issued !== '')).toHaveLength(service === 'STS' ? 1 : 0);
 });
 
-test('the state of version 0.2.0, which had one assume_role, plans no change and is destroyed', async () => {
+test('the state of version 0.2.0, which had one assume_role, plans only to drop a secret and is destroyed', async () => {
   const aws = await startAws();
   const blockFor = (name) =>
     awsBlock('aws_ssm', {}, `assume_role {\nrole_arn = "${role(name)}"\nexternal_id = "the-id"\n}`);
@@ -158,13 +158,13 @@ test('the state of version 0.2.0, which had one assume_role, plans no change and
   const workspace = await createWorkspace(
     `provider "jumphost" {\n${blockFor('deploy')}}\n${named('resource', 'shared')}` +
       named('resource', 'own', blockFor('own')) +
-      named('data', 'read', blockFor('own')),
+      named('data', 'read', `store_secrets = true\n${blockFor('own')}`),
     { env: aws.env },
   );
   const state = readFileSync(join(ROOT, 'test/fixtures/state-0.2.0-roles.json'), 'utf8');
   await workspace.write({ 'terraform.tfstate': state });
 
-  expect((await workspace.plan()).empty).toBe(true);
+  expect((await workspace.plan()).text).toMatch(/jumphost_ssm.own will be updated.*0 to add, 1 to change/s);
   await workspace.applySavedPlan('-destroy');
 
   const starts = (await aws.state()).Calls.filter(({ Action }) => Action === 'ssm:StartSession');
