@@ -5,8 +5,10 @@ import { routeForTunnel, routesForTunnels } from '../legs/direct/spec.ts';
 import { isSshSpec, lookupName, type SshSpec } from '../legs/ssh/spec.ts';
 import { type HostKeys, type KeyMemory, keysWhere } from '../model/host-keys.ts';
 import type { Lease } from '../model/lease.ts';
+import { JumphostError } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { type Draft, UNKNOWN, type Unknown } from '../model/schema.ts';
+import type { Trial } from '../model/trial.ts';
 import type { TunnelSpec } from '../model/tunnel.ts';
 import type { BASTION_ATTRIBUTES } from '../settings/bastion-attributes.ts';
 import { isAlive } from '../system/processes/processes.ts';
@@ -57,31 +59,61 @@ function isPinnedOtherwise({ trust: { pinned } }: SshSpec, key: string): boolean
   return pinned !== undefined && !pinned.includes(key);
 }
 
+interface RememberingTunnel {
+  readonly route: Route;
+  readonly spec: TunnelSpec;
+  readonly keys?: HostKeys;
+}
+
+async function tryLogin(
+  context: ProviderContext,
+  { route, spec, keys = {} }: RememberingTunnel,
+  signal: AbortSignal,
+): Promise<Trial | undefined> {
+  const terms = {
+    targets: [],
+    timeoutMs: Math.min(SHORT_WAIT_MS, route.connectTimeoutMs),
+    keyMemory: { keys, keepsNewKeys: true },
+  };
+  return tryRoute(routeForTunnel(route, spec), await context.owner(), terms, signal);
+}
+
 /**
  * A refresh is the only call that writes to the state of a tunnel with no change. So it logs in if the state lacks a key,
  * or `host_key` names another. A failure is left for the plan to report.
  */
 export async function refreshKeys(
   context: ProviderContext,
-  { route, spec, keys }: { readonly route: Route; readonly spec: TunnelSpec; readonly keys?: HostKeys },
+  tunnel: RememberingTunnel,
   signal: AbortSignal,
 ): Promise<HostKeys | undefined> {
-  const dialled = routeForTunnel(route, spec);
-  const isUpToDate = rememberedHopsOf([dialled]).every((hop) => {
+  const { route, spec, keys } = tunnel;
+  const isUpToDate = rememberedHopsOf([routeForTunnel(route, spec)]).every((hop) => {
     const key = keys?.[lookupName(hop)];
     return key !== undefined && !isPinnedOtherwise(hop, key);
   });
-  if (isUpToDate) return keys;
-  const terms = {
-    targets: [],
-    timeoutMs: Math.min(SHORT_WAIT_MS, route.connectTimeoutMs),
-    keyMemory: { keys: keys ?? {}, keepsNewKeys: true },
-  };
-  return keysAfterLogin(
-    keys,
-    (await tryRoute(dialled, await context.owner(), terms, signal))?.hostKeys,
-    route,
+  return isUpToDate ? keys : keysAfterLogin(keys, (await tryLogin(context, tunnel, signal))?.hostKeys, route);
+}
+
+/**
+ * Terraform deletes a resource before it makes the replacement. If that then failed, the state would have lost the keys,
+ * and the next run would trust whoever answers. So this throws unless the login works, or `host_key` has the keys.
+ */
+export async function checkReplacement(
+  context: ProviderContext,
+  tunnel: RememberingTunnel,
+  signal: AbortSignal,
+): Promise<void> {
+  const { route, spec, keys } = tunnel;
+  const reliesOnState = rememberedHopsOf([routeForTunnel(route, spec)]).some(
+    (hop) => hop.trust.pinned === undefined && keys?.[lookupName(hop)] !== undefined,
   );
+  const problem = reliesOnState ? (await tryLogin(context, tunnel, signal))?.login : undefined;
+  if (!problem) return;
+  const why =
+    'The plan replaces this tunnel, and a replacement that fails would take the host key out of the state. So the ' +
+    'login has to work now, unless `host_key` is set.';
+  throw new JumphostError({ ...problem, remedy: `${problem.remedy}\n\n${why}` });
 }
 
 type BastionDraft = Partial<Draft<typeof BASTION_ATTRIBUTES>>;

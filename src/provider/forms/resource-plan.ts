@@ -3,7 +3,7 @@ import type { BlockEvent } from '../../model/ports/lease-state.ts';
 import { problemOf } from '../../model/problem.ts';
 import { asKnown, type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import { diagnosticOf } from '../diagnostics.ts';
-import { keysAfterLogin } from '../host-keys.ts';
+import { checkReplacement, keysAfterLogin } from '../host-keys.ts';
 import { keyOf, newBlockId } from '../keys.ts';
 import type { PortOutcome } from '../kinds/kind.ts';
 import { tellOfBlock } from '../leases.ts';
@@ -136,6 +136,14 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
       port: shown,
     },
   );
+  if (!privateData.sawKeys) {
+    const route = await context.route(tunnel.bastion, call.signal);
+    await checkReplacement(
+      context,
+      { route, spec: tunnel.request.spec, keys: privateData.hostKeys },
+      call.signal,
+    );
+  }
   await tellPredecessor('successor-ready');
   return planOf(planning, port, UNKNOWN, { ...privateData, releasesId, succeedsId });
 }

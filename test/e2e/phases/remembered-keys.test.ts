@@ -71,6 +71,21 @@ test('a fresh runner demands the key in the state, and a rebuilt bastion costs o
   expect((await workspace.fail(['plan'])).text).toContain('The host key does not match');
 });
 
+test('a tunnel is not replaced while its bastion is down or an impostor, since the state would lose the key', async () => {
+  const { settings, real, impostor } = await startContestedBastion();
+  const workspace = await createWorkspace(reader(settings), IN_CI);
+  await workspace.apply();
+  await real.stop();
+  const down = await workspace.fail(['apply', '-auto-approve', '-replace=jumphost_ssh.this']);
+  expect(down.text).toMatch(/Error: Cannot reach the bastion.*The plan replaces this tunnel/s);
+  await impostor.start();
+  await workspace.write(reader(settings, { name: 'new' }));
+  expect((await workspace.fail(['apply', '-auto-approve'])).text).toContain(
+    'Error: The host key does not match',
+  );
+  expect(workspace.state()).toContain(real.hostKey.publicKey);
+});
+
 test("the user's known_hosts wins over the state", async () => {
   const { settings, impostor: rebuilt, answerWith } = await startContestedBastion();
   const workspace = await createWorkspace(reader(settings));
