@@ -88,6 +88,10 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
     async load(state, call) {
       if (!context.configured || state.enabled === false) return;
       const { values, stored } = unpack({ values: state });
+      if (stored.withheld && (await context.owner()).command?.name === 'import') {
+        const need = 'The `import` command does not read its configuration, though an `import` block does.';
+        throw new JumphostError(secretNotStored(stored.withheld, need));
+      }
       const bastion = await usableBastion(context, kind, values, undefined, call.signal);
       const keyMemory = { keys: stored.hostKeys };
       await openBeforePlan(context, kind, values, { bastion, keyMemory, until: 'listening' }, call);

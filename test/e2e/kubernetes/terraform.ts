@@ -162,7 +162,8 @@ export function terraformTests(shared) {
     const workspace = await createWorkspace(
       `
         resource "jumphost_kubernetes" "inner" {
-          url = "https://inner.default.svc:80"
+          url           = "https://inner.default.svc:80"
+          store_secrets = true
           ${kubernetesBlock(cluster.settings)}
         }
         provider "kubernetes" {

@@ -38,6 +38,7 @@ describe.each(RECENT)('on %s', (core) => {
     expect([again.empty, again.text.includes('Warning')]).toEqual([true, false]);
     await workspace.write(variable + root(ephemeral, 2));
     await workspace.apply();
+    await workspace.write({ 'other.tf': 'resource "terraform_data" "other" {}' });
     const before = workspace.state();
     expect(before).not.toContain(PASSPHRASE);
 
@@ -45,6 +46,7 @@ describe.each(RECENT)('on %s', (core) => {
       ['plan', '-out=plan'],
       ['apply', '-auto-approve', '-refresh-only'],
       ['destroy', '-auto-approve', '-refresh=false'],
+      ['import', 'terraform_data.other', 'id'],
     ]) {
       const { text } = await workspace.fail(args);
       expect(text).toMatch(/sets bastion.passphrase, which the state does not hold.*store_secrets = true/s);

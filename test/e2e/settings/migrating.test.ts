@@ -49,10 +49,13 @@ const oldState = () =>
     ],
   });
 
-test('a configuration of the 2021 provider applies with a password', async () => {
-  const workspace = await createWorkspace(oldConfiguration('password = "open sesame"'), {
-    providers: ['http'],
-  });
+test('a configuration of the 2021 provider applies with a password, once it names the host key', async () => {
+  const workspace = await createWorkspace(
+    oldConfiguration(`password = "open sesame"\nhost_key = "${sshd.hostKey.publicKey}"`),
+    {
+      providers: ['http'],
+    },
+  );
   await workspace.apply();
   expect(workspace.outputs().body).toBe('still here');
 });

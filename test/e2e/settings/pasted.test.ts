@@ -30,7 +30,7 @@ test('values as people paste them work in every form, keep their port, and plan 
     ${tunnelBlock('data source', { url: ` ${web.url}/path`, bastion: pasted, name: '' }, 'pasted')}
     ${tunnelBlock('data source', { url: `jdbc:sqlserver://127.0.0.1:${web.port};databaseName=x` }, 'jdbc')}
     ${tunnelBlock('ephemeral', { hostname: '127.0.0.1\n', port: web.port, bastion: pasted, name: 'e' })}
-    ${tunnelBlock('data source', { port: web.port, bastion: alias }, 'alias')}
+    ${tunnelBlock('data source', { port: web.port, bastion: alias, store_secrets: true }, 'alias')}
     ${lateRequest('resource', 'jumphost_ssh.pasted')}
     ${lateRequest('jdbc', 'data.jumphost_ssh.jdbc')}
     ${lateRequest('alias', 'data.jumphost_ssh.alias')}
