@@ -18,17 +18,14 @@ export async function endRuns(rig: SoakRig, seed: number, count: number): Promis
     const apply = run === 0 ? rig.held.apply : await holdAtPrompt(workspace);
     const isLinkSlow = run % 2 === 0 && rig.link !== undefined;
     rig.link?.throttle(isLinkSlow ? random.pick(Object.values(SLOW_LINKS)) : {});
-    const deposits = await Promise.all(
-      Array.from({ length: CLIENTS }, () =>
-        deposit(apply.port('target'), {
-          seed: random.below(2 ** 31),
-          up: 1 + random.below(isLinkSlow ? 1_000_000 : 2_500_000),
-          ...(!isLinkSlow && { targetBytesPerSecond: SLOW_TARGET }),
-        }),
-      ),
-    );
+    const works = Array.from({ length: CLIENTS }, () => ({
+      seed: random.below(2 ** 31),
+      up: 1 + random.below(isLinkSlow ? 1_000_000 : 2_500_000),
+      ...(!isLinkSlow && { targetBytesPerSecond: SLOW_TARGET }),
+    }));
+    const arrivals = await deposit(apply.port('target'), works);
     await apply.decline();
-    outcomes.push(...(await Promise.all(deposits.map(({ arrived }) => arrived))));
+    outcomes.push(...(await Promise.all(arrivals)));
     await workspace.nothingLeft();
   }
   return outcomes;

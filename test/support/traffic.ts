@@ -1,5 +1,5 @@
 import { createCipheriv, createHash } from 'node:crypto';
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import { Readable } from 'node:stream';
 
@@ -17,7 +17,7 @@ export interface Transfer {
 /** `reset` is a failure that the client was told of; `cut` is a part that ended as if it were the whole. */
 export type Outcome = 'complete' | 'reset' | 'cut' | 'corrupt';
 
-const HEADER_BYTES = 17;
+export const HEADER_BYTES = 17;
 const MODE = { duplex: 0, halfClose: 1, deposit: 2 };
 const DIGEST_BYTES = 32;
 // Its length is prime, so no lost or repeated packet leaves the stream looking the same.
@@ -38,8 +38,8 @@ function digestOf(seed: number, length: number): Buffer {
   return hash.digest();
 }
 
-/** Who waits for each deposit, by its seed. */
-const awaitedDeposits = new Map<number, (outcome: Outcome) => void>();
+/** Emits `start SEED` at a deposit's header, and `end SEED` with its outcome. */
+const deposits = new EventEmitter();
 
 function headerOf({ seed, up, down, targetBytesPerSecond = 0 }: Transfer, mode: number): Buffer {
   const header = Buffer.alloc(HEADER_BYTES, mode);
@@ -57,10 +57,10 @@ export function readAtRate(socket: Socket, bytesPerSecond: number): void {
 function takeDeposit(socket: Socket, seed: number, length: number): void {
   const expected = [...noise(seed, length)];
   const settle = (outcome: Outcome): void => {
-    awaitedDeposits.get(seed)?.(outcome);
-    awaitedDeposits.delete(seed);
+    deposits.emit(`end ${seed}`, outcome);
     socket.destroy();
   };
+  deposits.emit(`start ${seed}`);
   socket.on('data', (chunk: Buffer) => takePrefix(expected, chunk) || settle('corrupt'));
   socket
     .on('end', () => settle(expected.length === 0 ? 'complete' : 'cut'))
@@ -69,7 +69,12 @@ function takeDeposit(socket: Socket, seed: number, length: number): void {
 
 /** What the target, which must run in this process, makes of the deposit with this seed. */
 export function arrivalOf(seed: number): Promise<Outcome> {
-  return new Promise((resolve) => awaitedDeposits.set(seed, resolve));
+  return new Promise((resolve) => deposits.once(`end ${seed}`, resolve));
+}
+
+/** Resolves once the target has the deposit's header. A client that closes before the tunnel has admitted it is refused. */
+export function startOf(seed: number): Promise<void> {
+  return new Promise((resolve) => deposits.once(`start ${seed}`, resolve));
 }
 
 /** All that a client sends which expects no answer. */
@@ -77,16 +82,24 @@ export function depositBytes(work: Omit<Transfer, 'down'>): Buffer {
   return Buffer.concat([headerOf({ ...work, down: 0 }, MODE.deposit), ...noise(work.seed, work.up)]);
 }
 
-/** A client that writes and closes. It resolves once the client is gone. */
+/** Clients that write at the same time, and close. It resolves once they are gone, with each one's arrival. */
 export async function deposit(
   port: number,
-  work: Omit<Transfer, 'down'>,
-): Promise<{ arrived: Promise<Outcome> }> {
-  const arrived = arrivalOf(work.seed);
-  const socket = connect({ port, host: '127.0.0.1' });
-  await once(socket.end(depositBytes(work)), 'finish');
-  socket.destroy();
-  return { arrived };
+  works: readonly Omit<Transfer, 'down'>[],
+): Promise<Promise<Outcome>[]> {
+  const arrivals = works.map(({ seed }) => arrivalOf(seed));
+  const clients = await Promise.all(
+    works.map(async (work) => {
+      const [socket, bytes] = [connect({ port, host: '127.0.0.1' }), depositBytes(work)];
+      socket.write(bytes.subarray(0, HEADER_BYTES));
+      await Promise.race([startOf(work.seed), once(socket, 'close')]);
+      return { socket, rest: bytes.subarray(HEADER_BYTES) };
+    }),
+  );
+  await Promise.all(
+    clients.map(({ socket, rest }) => once(socket.end(rest), 'finish').then(() => socket.destroy())),
+  );
+  return arrivals;
 }
 
 /** The target's side: sends `down` bytes, then the SHA-256 of all that it received after the header. */

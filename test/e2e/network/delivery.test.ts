@@ -14,7 +14,14 @@ import {
   startSshd,
   startTcpTarget,
 } from '../../support/index.ts';
-import { answerTransfer, arrivalOf, deposit, depositBytes } from '../../support/traffic.ts';
+import {
+  answerTransfer,
+  arrivalOf,
+  deposit,
+  depositBytes,
+  HEADER_BYTES,
+  startOf,
+} from '../../support/traffic.ts';
 
 const FOUR_MBITS = { up: 500_000 };
 const NOT_ARRIVED = 'not all that it sent is known to have arrived';
@@ -33,10 +40,15 @@ beforeEach(async () => {
 function upload(up, more = {}) {
   const file = join(scratchFolder(), 'upload');
   writeFileSync(file, depositBytes({ seed: ++seed, up, ...more }));
+  void startOf(seed).then(() => writeFileSync(`${file}.started`, ''));
   return { file, arrived: arrivalOf(seed) };
 }
 
-const send = (file, port) => `cat ${file} > /dev/tcp/127.0.0.1/${port}`;
+/** Writes the file to descriptor 3, and stays until the tunnel has admitted the connection. */
+const write = (file) =>
+  `head -c${HEADER_BYTES} ${file} >&3; until [ -e ${file}.started ]; do sleep 0.05; done; ` +
+  `tail -c+${HEADER_BYTES + 1} ${file} >&3`;
+const send = (file, port) => `{ ${write(file)}; } 3<>/dev/tcp/127.0.0.1/${port}`;
 
 describe('jumphost exec', () => {
   let workspace;
@@ -100,7 +112,10 @@ describe('jumphost exec', () => {
   });
 
   test('exits with 1 if the target closes before it has read all', async () => {
-    const impatient = await startTcpTarget((socket) => socket.once('data', () => socket.destroy()));
+    const impatient = await startTcpTarget((socket) => {
+      answerTransfer(socket);
+      socket.on('data', () => socket.bytesRead > HEADER_BYTES && socket.destroy());
+    });
     const script = `${send(upload(1_500_000).file, '$TUNNEL_PORT')}; true`;
     proxy.throttle(FOUR_MBITS);
 
@@ -172,10 +187,14 @@ describe("a provisioner's 1.5 MB arrive over 4 Mbit/s", () => {
 
   test('or jumphost_close says that they did not', async () => {
     const options = { more: { connect_timeout: '3s' }, rest: CLOSE };
-    const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), { providers: [] });
+    const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), {
+      providers: [],
+    });
     proxy.throttle({ up: 100_000 });
     const apply = workspace.spawn(['apply', '-auto-approve']);
-    await apply.until('the upload was written', () => apply.stdout.includes('jumphost_close.target: Creating'));
+    await apply.until('the upload was written', () =>
+      apply.stdout.includes('jumphost_close.target: Creating'),
+    );
 
     proxy.freeze();
 
@@ -193,7 +212,7 @@ test('a reverse forward delivers to a slow local service at the end of the run',
   const apply = await holdAtPrompt(workspace);
   proxy.throttle({ down: 500_000 });
 
-  const { arrived } = await deposit(port, { seed: ++seed, up: 1_500_000 });
+  const [arrived] = await deposit(port, [{ seed: ++seed, up: 1_500_000 }]);
   await apply.decline();
 
   expect(await arrived).toBe('complete');
@@ -202,16 +221,18 @@ test('a reverse forward delivers to a slow local service at the end of the run',
 
 test('ten uploads over a slow link starve neither keepalives nor a small request', async () => {
   const echo = await startTcpTarget((socket) => socket.pipe(socket));
-  const held = await holdTunnels({ ...settings, keepalive_interval: '1s' }, { target: target.port, echo: echo.port });
+  const held = await holdTunnels(
+    { ...settings, keepalive_interval: '1s' },
+    { target: target.port, echo: echo.port },
+  );
   proxy.throttle(FOUR_MBITS);
   let whole = 0;
-  const uploads = await Promise.all(
-    Array.from({ length: 10 }, () => deposit(held.ports.target, { seed: ++seed, up: 300_000 })),
-  );
-  for (const { arrived } of uploads) void arrived.then(() => whole++);
+  const works = Array.from({ length: 10 }, () => ({ seed: ++seed, up: 300_000 }));
+  const arrivals = await deposit(held.ports.target, works);
+  for (const arrived of arrivals) void arrived.then(() => whole++);
 
   expect([await exchange(held.ports.echo, 'ping'), whole]).toEqual(['ping', 0]);
 
-  expect(await Promise.all(uploads.map(({ arrived }) => arrived))).toEqual(Array(10).fill('complete'));
+  expect(await Promise.all(arrivals)).toEqual(Array(10).fill('complete'));
   expect((await held.apply.approve()).text).not.toContain('Warning');
 });
