@@ -185,6 +185,30 @@ describe("a provisioner's 1.5 MB arrive over 4 Mbit/s", () => {
     await workspace.nothingLeft();
   });
 
+  test('before Terraform exits, if the tunnel is ephemeral', async () => {
+    const { file, arrived } = upload(1_500_000);
+    const workspace = await createWorkspace(
+      `${providerBlock(settings)}
+      ephemeral "jumphost_ssh" "target" {
+        hostname = "127.0.0.1"
+        port     = ${target.port}
+      }
+      resource "terraform_data" "upload" {
+        provisioner "local-exec" {
+          interpreter = ["bash", "-c"]
+          command     = "${send(file, '${ephemeral.jumphost_ssh.target.local_port}')}"
+        }
+      }`,
+      { providers: [] },
+    );
+    proxy.throttle(FOUR_MBITS);
+
+    await workspace.apply();
+    proxy.reset();
+
+    expect(await arrived).toBe('complete');
+  });
+
   test('or jumphost_close says that they did not', async () => {
     const options = { more: { connect_timeout: '3s' }, rest: CLOSE };
     const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), {
