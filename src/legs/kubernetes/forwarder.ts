@@ -44,7 +44,8 @@ export class Forwarder {
   readonly #failure = new CachedFailure<JumphostError>();
   #lookup: Lookup | undefined;
   #current: string | undefined;
-  #isFailing = false;
+  /** Why the last try failed, until one succeeds. */
+  #setback: Problem | undefined;
   /** The uids of pods that failed, the latest last. */
   #suspects: string[] = [];
 
@@ -56,15 +57,14 @@ export class Forwarder {
 
   /** Waits for the API server, for a pod, and unless it is a check, for that to listen. */
   async connect(upgrader: Upgrader, attempt: Attempt, purpose: Purpose): Promise<PortForward> {
-    let last: Problem | undefined;
     // An earlier answer says more than the silence that the timeout fell into.
-    const reword = (problem: Problem): Problem => (attempt.signal.aborted ? (last ?? problem) : problem);
+    const reword = (problem: Problem): Problem => (attempt.signal.aborted ? (this.#setback ?? problem) : problem);
     for (;;) {
       if (this.#failure.current) throw this.#failure.current;
       try {
         const stream = await attempt.part({ reword }, (part) => this.#tryPods(upgrader, part, purpose));
         this.#failure.clear();
-        this.#isFailing = false;
+        this.#setback = undefined;
         return stream;
       } catch (error) {
         attempt.signal.throwIfAborted();
@@ -73,11 +73,11 @@ export class Forwarder {
         if (!problem.transient) this.#cache(error);
         const endsCheck = purpose === 'check' && problem.code === 'pod-unreachable';
         if (!problem.transient || endsCheck || problem.code === 'connection-lost') throw error;
-        this.#isFailing = true;
-        last = problem;
+        this.#setback = problem;
         attempt.waitFor(() => problem);
+        // Waiting connections pause in turn, so that their number does not load the API server.
         await this.#retries.take(attempt, async () => {
-          if (this.#isFailing) await pause(RETRY_MS, attempt.signal);
+          if (this.#setback) await pause(RETRY_MS, attempt.signal);
         });
       }
     }
@@ -215,7 +215,9 @@ export class Forwarder {
     return stream.on('error', (error) => {
       if (!(error instanceof ForwardingFailed)) return;
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
-      if (!stream.hasSpoken && !error.isOfProgram) this.#suspect(endpoint);
+      if (stream.hasSpoken || error.isOfProgram) return;
+      this.#suspect(endpoint);
+      this.#setback = problemOfPod(error, endpoint);
     });
   }
 

@@ -34,18 +34,20 @@ export function protocolTests(shared) {
 
   test('data goes by SPDY and a check by WebSocket, and a role with one verb is asked for the other once', async () => {
     const cases = [
-      ['both', cluster.settings, ['WebSocket', 'SPDY', 'SPDY']],
-      ['get', as('only-get'), ['WebSocket', 'SPDY', 'WebSocket', 'WebSocket']],
-      ['create', as('only-create'), ['WebSocket', 'SPDY', 'SPDY', 'SPDY']],
+      ['both', cluster.settings, /^WebSocket,SPDY,SPDY$/],
+      ['get', as('only-get'), /^WebSocket,SPDY,WebSocket,WebSocket$/],
+      // The check's session may be free in time for a connection.
+      ['create', as('only-create'), /^WebSocket(,SPDY){2,3}$/],
     ];
 
     for (const [name, settings, upgrades] of cases) {
       await cluster.expose(`verb-${name}`, await startNamed(name));
       const [link, to] = [await dialCluster(settings), target('service', `verb-${name}`)];
       await check(link, to);
+      // The second overlaps the first, so that it cannot take over its session.
       const streams = [await connectThrough(link, to), await connectThrough(link, to)];
       expect(await Promise.all(streams.map(answerOn))).toEqual([name, name]);
-      expect([name, upgradesTo(`verb-${name}-0`)]).toEqual([name, upgrades]);
+      expect(upgradesTo(`verb-${name}-0`).join()).toMatch(upgrades);
     }
   });
 

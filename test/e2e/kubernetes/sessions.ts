@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connectThrough } from '../../support/dialling.ts';
 import { faultsBefore } from '../../support/fault-proxy.ts';
-import { startTcpTarget, waitFor } from '../../support/index.ts';
+import { onCleanUp, startTcpTarget, waitFor } from '../../support/index.ts';
 import { dialCluster, target } from './helpers.ts';
 
 const TO = target('service', 'reused');
@@ -75,7 +75,9 @@ export function sessionTests(shared) {
     ['download that was cut short', (stream) => stream.once('data', () => stream.destroy()).write('flood')],
     ['stalled target', (stream) => stream.end(Buffer.alloc(64 << 20, 'stall'))],
   ])('a %s holds up no later connection', async (_, jam) => {
-    jam(await reusedAfter((stream) => stream.destroy()));
+    const jamming = await reusedAfter((stream) => stream.destroy());
+    onCleanUp(() => jamming.destroy());
+    jam(jamming);
     const jammed = sockets.at(-1);
     await waitFor('the jam', () => jammed.isPaused() || jammed.bytesWritten > BLOCK.length);
 

@@ -40,7 +40,7 @@ export async function startGuest(kubeconfig: string): Promise<Child> {
     ...'-accel tcg -cpu qemu64 -smp 2 -m 3G -nodefaults -display none -serial stdio -no-reboot'.split(' '),
     ...['-L', join(host, 'usr/share/seabios'), '-L', join(host, 'usr/share/qemu')],
     ...['-kernel', join(host, 'boot', `vmlinuz-${kernel}`), '-initrd', join(folder, 'initrd')],
-    ...['-append', 'console=ttyS0 quiet panic=-1 mitigations=off'],
+    ...['-append', 'console=ttyS0 quiet panic=-1 no_timer_check mitigations=off'],
     ...['-netdev', `tap,id=net,ifname=${TAP},script=no,downscript=no`],
     ...['-device', 'virtio-net-pci,netdev=net,romfile='],
   ]);
