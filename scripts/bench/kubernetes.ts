@@ -1,9 +1,10 @@
 import { once } from 'node:events';
+import type { Socket } from 'node:net';
 import { cleanUp, onCleanUp, pendingCleanups } from '../../test/support/cleanup.ts';
 import { type Cluster, clusterProvider, serviceTunnels, startCluster } from '../../test/support/cluster.ts';
 import { FaultProxy } from '../../test/support/fault-proxy.ts';
 import { holdConfiguration } from '../../test/support/held-tunnels.ts';
-import { connect, download, MIB, newConnections, openEchoed, smallRequests } from './loads.ts';
+import { connect, download, medianTime, MIB, newConnections, openEchoed, smallRequests } from './loads.ts';
 import type { Rig, Row } from './rig.ts';
 import { comparison, interleave } from './statistics.ts';
 
@@ -27,6 +28,17 @@ async function steadyUpload(port: number, ms: number): Promise<number> {
   };
   await sendFor(FILL_MS);
   return sendFor(ms).finally(() => socket.resetAndDestroy());
+}
+
+/** The median milliseconds to a first answer, where each client then does `leave` in place of a reset. */
+async function newConnectionsThat(leave: (socket: Socket) => void, port: number): Promise<number> {
+  const sockets: Socket[] = [];
+  const open = async (): Promise<void> => {
+    const socket = await openEchoed(port);
+    sockets.push(socket.on('error', () => undefined));
+    leave(socket);
+  };
+  return medianTime(400, open).finally(() => sockets.forEach((socket) => socket.destroy()));
 }
 
 async function againstKubectl(
@@ -68,6 +80,8 @@ export async function kubernetes({ targets, rounds }: Rig): Promise<Row[]> {
       ['upload, loopback', 'sink', (port) => steadyUpload(port, 1000), 'MiB/s'],
       ['small request and answer', 'echo', (port) => smallRequests(port, 400), 'ms'],
       ['new connection', 'echo', (port) => newConnections(port, 400), 'ms'],
+      ['new connection, after an ordinary close', 'echo', (port) => newConnectionsThat((one) => one.destroy(), port), 'ms'],
+      ['new connection, while all earlier ones stay open', 'echo', (port) => newConnectionsThat(() => undefined, port), 'ms'],
     ])),
     ...(await againstKubectl(cluster, distant.port, rounds ?? 3, [
       ['new connection, 50 ms round trip', 'echo', (port) => newConnections(port, 1500), 'ms'],

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { systemProgram } from '../../../scripts/tools/programs.ts';
 import { jumphost } from '../../support/command-line.ts';
 import { Child, createWorkspace, EXECUTABLE } from '../../support/index.ts';
 import { chainCases, poolCases } from '../../support/kubectl-verdicts/chains.ts';
@@ -98,9 +99,10 @@ test.each([
   ['15 MiB of brackets', '['.repeat(15 << 20), 'not YAML at line 1'],
   ['15 MiB of empty lists', `[${'[],'.repeat(5 << 20)}]`, 'not YAML at line 1'],
   ['15 MiB of dashes', '-\n'.repeat(15 << 19), 'not YAML at line'],
-].map(([name, text, words]) => ({ name, text, words })))('a kubeconfig of $name is refused within 512 MiB', async ({ text, words }) => {
+].map(([name, text, words]) => ({ name, text, words })))('a kubeconfig of $name is refused under a cap on memory', async ({ text, words }) => {
   const workspace = await createWorkspace({ config: text }, { providers: [] });
-  workspace.wrapper = ['prlimit', `--data=${512 << 20}`];
+  // Node takes over 512 MiB of this as it starts, without touching it.
+  workspace.wrapper = [systemProgram('prlimit'), `--data=${800 << 20}`];
 
   const result = await jumphost(workspace, [...CHECK, join(workspace.root, 'config')]);
 
