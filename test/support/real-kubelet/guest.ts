@@ -1,10 +1,10 @@
 // A real kubelet and containerd in qemu, for `npm run kubelet`, which sets up the network that it needs.
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from '../../../scripts/build/paths.ts';
 import { guestFiles, hostFiles, hostProgram } from '../../../scripts/tools/guest.ts';
-import { pinnedProgram } from '../../../scripts/tools/programs.ts';
+import { pinnedProgram, systemProgram } from '../../../scripts/tools/programs.ts';
 import { Child, output } from '../child.ts';
 import { scratchFolder } from '../cleanup.ts';
 
@@ -30,17 +30,21 @@ export async function startGuest(kubeconfig: string): Promise<Child> {
     const path = join('usr/lib/modules', kernel, 'kernel', name);
     cpSync(join(host, path), join(root, path), options);
   }
+  for (const name of ['bin', 'sbin', 'lib', 'lib64']) symlinkSync(`usr/${name}`, join(root, name));
+  await output([...(await hostProgram('usr/sbin/depmod')), '--basedir', root, kernel]);
   writeFileSync(join(root, 'etc/kubeconfig'), kubeconfig);
   await writeImage(root);
-  const pack = 'usr/bin/busybox find . | usr/bin/busybox cpio -o -H newc -R 0:0 > ../initrd';
-  await output(['/bin/sh', '-c', pack], { cwd: root });
+  // The guest has a driver for NVMe built in, and so needs no initrd.
+  const disk = join(folder, 'disk');
+  await output([systemProgram('mke2fs'), '-q', '-t', 'ext4', '-O', '^has_journal', '-d', root, disk, '2G']);
 
   return new Child([
     ...(await hostProgram('usr/bin/qemu-system-x86_64')),
-    ...'-accel tcg -cpu qemu64 -smp 2 -m 3G -nodefaults -display none -serial stdio -no-reboot'.split(' '),
+    ...'-accel tcg -cpu qemu64 -smp 2 -m 2G -nodefaults -display none -serial stdio -no-reboot'.split(' '),
     ...['-L', join(host, 'usr/share/seabios'), '-L', join(host, 'usr/share/qemu')],
-    ...['-kernel', join(host, 'boot', `vmlinuz-${kernel}`), '-initrd', join(folder, 'initrd')],
-    ...['-append', 'console=ttyS0 quiet panic=-1 no_timer_check mitigations=off'],
+    ...['-kernel', join(host, 'boot', `vmlinuz-${kernel}`)],
+    ...['-drive', `id=disk,if=none,format=raw,cache=unsafe,file=${disk}`, '-device', 'nvme,drive=disk,serial=1'],
+    ...['-append', 'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1 no_timer_check mitigations=off'],
     ...['-netdev', `tap,id=net,ifname=${TAP},script=no,downscript=no`],
     ...['-device', 'virtio-net-pci,netdev=net,romfile='],
   ]);
