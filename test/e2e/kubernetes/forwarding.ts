@@ -31,7 +31,7 @@ export function forwardingTests(shared) {
     return { proxy, settings: { ...cluster.settings, host: `https://127.0.0.1:${proxy.port}` } };
   }
 
-  test('real kubectl passes through the stand-in kubelet', async () => {
+  test('real kubectl passes through the kubelet', async () => {
     await cluster.expose('for-kubectl', (await startTcpTarget(answerTransfer)).port);
     const port = await cluster.kubectlForward('service/for-kubectl', 'main');
     const works = [{ seed: 99, up: 8 << 20, down: 8 << 20 }];
