@@ -1,3 +1,5 @@
+import { parseJson } from '../../system/json.ts';
+
 /** Parsed input that nobody vouches for. */
 export type Fields = Readonly<Partial<Record<string, unknown>>>;
 
@@ -8,7 +10,7 @@ export function fieldsOf(value: unknown): Fields {
 /** Empty unless the text is a JSON object. */
 export function objectIn(text: string | Buffer): Fields {
   try {
-    return fieldsOf(JSON.parse(text.toString()));
+    return fieldsOf(parseJson(Buffer.from(text)));
   } catch {
     return {};
   }
