@@ -1,8 +1,9 @@
 // The syntax of AWS's config and credentials files. The AWS CLI and hashicorp/aws each pass over some lines that
 // the other reads, and then sign as someone else. This reads every line that either of them reads.
+import { existsSync } from 'node:fs';
 import { LIMITS } from '../../model/limits.ts';
 import { type JumphostError, messageOf } from '../../model/problem.ts';
-import { readTextFile, UnreadableFile } from '../../system/text-file.ts';
+import { readTextFile } from '../../system/text-file.ts';
 import { noCredentials } from './problems.ts';
 
 const NAMES = [
@@ -136,7 +137,8 @@ function linesOf(file: string): string[] {
   try {
     text = readTextFile(file, LIMITS.awsFileBytes);
   } catch (error) {
-    if (error instanceof UnreadableFile && error.absent) return [];
+    // A container's user often may not look into HOME at all, and AWS's clients then go on.
+    if (!existsSync(file)) return [];
     throw unreadable(messageOf(error));
   }
   const lines = text.split(/\r\n?|\n/, LIMITS.awsFileLines + 1);

@@ -1,9 +1,19 @@
 // Through the executable, since AWS's packages read the process's own environment.
 import { createHash } from 'node:crypto';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { awsBlock, INSTANCE, REGION, secretOf, startAws } from '../../support/aws.ts';
 import { jumphost } from '../../support/command-line.ts';
-import { createWorkspace, holdAtPrompt, startHttpTarget, waitFor } from '../../support/index.ts';
+import {
+  createWorkspace,
+  EXECUTABLE,
+  holdAtPrompt,
+  onCleanUp,
+  output,
+  scratchFolder,
+  startHttpTarget,
+  waitFor,
+} from '../../support/index.ts';
 import { writeFiles } from '../../support/machine.ts';
 
 const role = (name) => `arn:aws:iam::111122223333:role/${name}`;
@@ -135,6 +145,19 @@ test.each([
 ])('credentials come from %s', async (_, key, block, env) => {
   expect(await check(block, env())).toMatchObject({ code: 0 });
   expect((await lastCall('ssm:StartSession')).Key.replace(/-\d+$/, '')).toBe(key);
+});
+
+test('keys in the environment work for a user who may not look into HOME', async () => {
+  const HOME = scratchFolder();
+  chmodSync(HOME, 0);
+  onCleanUp(() => chmodSync(HOME, 0o700));
+  // In a user namespace with no mapping, even root is held to a folder's mode.
+  const command = ['unshare', '--user', 'sh', '-c', 'ls "$HOME" || exec "$@"', 'sh', EXECUTABLE, 'check'];
+  const options = ['--type', 'ssm', '--aws-ssm-instance-id', INSTANCE, `localhost:${web.port}`];
+
+  const said = await output([...command, ...options], { env: { ...workspace.env, ...ENV_KEYS, HOME } });
+
+  expect(said).toContain('credentials from AWS_ACCESS_KEY_ID');
 });
 
 test("the region is the environment's, then the profile's, then the instance's", async () => {
