@@ -77,9 +77,13 @@ export function isMetadataOff(env: AwsAccess['env']): boolean {
 }
 
 export async function fromInstance(search: Search): Promise<Credentials> {
+  const { current } = search.profiles;
+  const lack = current.get('role_arn')
+    ? `The ${current.describe('role_arn')} has no credentials to be assumed with`
+    : `There are none in the environment or the profile "${current.name}"`;
   const none = (metadata: string): JumphostError =>
     noCredentials(
-      `There are none in the environment or the profile "${search.profiles.current.name}", and instance metadata ${metadata}.`,
+      `${lack}, and instance metadata ${metadata}.`,
       'Set `profile` or AWS_PROFILE, or give a key in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
     );
   if (isMetadataOff(search.access.env)) throw none('is turned off');

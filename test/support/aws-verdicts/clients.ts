@@ -31,7 +31,10 @@ const CLIENTS = {
     action: 'ssm:ResumeSession',
     async run({ root, env }, profile) {
       const args = ['ssm', 'resume-session', '--session-id', 'x', ...(profile ? ['--profile', profile] : [])];
-      return new Child([(await awsCli()).file, ...args], { cwd: root, env }).finished;
+      // With no terminal and no input, a question for an MFA code fails at once.
+      const cli = new Child([(await awsCli()).file, ...args], { cwd: root, env, detached: true });
+      cli.process.stdin.end();
+      return cli.finished;
     },
   },
   'hashicorp/aws': {

@@ -107,6 +107,12 @@ test.each([
   expect(cause).not.toMatch(/PROD|OLD|more of/);
 });
 
+test('a role with nothing to assume it with is named', async () => {
+  const { cause } = await refusal(signer({ config: '[profile dev]\nrole_arn = arn' }));
+
+  expect(cause).toMatch(/role_arn in line 2 of .* has no credentials to be assumed with/);
+});
+
 const chain = Array.from(
   { length: 5000 },
   (_, at) => `[p${at}]\nrole_arn = a\nsource_profile = p${at + 1}\n`,
