@@ -1,9 +1,19 @@
 // Through the executable, since AWS's packages read the process's own environment.
 import { createHash } from 'node:crypto';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { awsBlock, INSTANCE, REGION, secretOf, startAws } from '../../support/aws.ts';
 import { jumphost } from '../../support/command-line.ts';
-import { createWorkspace, holdAtPrompt, startHttpTarget, waitFor } from '../../support/index.ts';
+import {
+  createWorkspace,
+  EXECUTABLE,
+  holdAtPrompt,
+  onCleanUp,
+  output,
+  scratchFolder,
+  startHttpTarget,
+  waitFor,
+} from '../../support/index.ts';
 import { writeFiles } from '../../support/machine.ts';
 
 const role = (name) => `arn:aws:iam::111122223333:role/${name}`;
@@ -52,7 +62,7 @@ mfa_serial = arn:aws:iam::111122223333:mfa/dev
 [profile circle]
 role_arn = ${role('circle')}
 source_profile = circle
-${['sso', 'stale', 'expired', 'revoked'].map(ssoProfile).join('')}`.replace('"$HOME', 'sh "$HOME'),
+${['sso', 'stale', 'expired', 'revoked', 'huge'].map(ssoProfile).join('')}`.replace('"$HOME', 'sh "$HOME'),
   'get keys': `echo '{"Version": 1, "AccessKeyId": "AKIA-'$WHO'", "SecretAccessKey": "${secretOf("AKIA-'$WHO'")}"}'`,
   token: 'web-token',
   more: `[static]\n${keys('AKIA-more')}`,
@@ -63,6 +73,7 @@ ${['sso', 'stale', 'expired', 'revoked'].map(ssoProfile).join('')}`.replace('"$H
     clientId: 'c',
     clientSecret: 's',
   }),
+  ...ssoToken('huge', '2100-01-01T00:00:00Z', { more: '['.repeat(2 ** 20) }),
   ...ssoToken('expired', '2020-01-01T00:00:00Z'),
   ...ssoToken('revoked', '2100-01-01T00:00:00Z', { accessToken: 'revoked' }),
 };
@@ -136,6 +147,19 @@ test.each([
   expect((await lastCall('ssm:StartSession')).Key.replace(/-\d+$/, '')).toBe(key);
 });
 
+test('keys in the environment work for a user who may not look into HOME', async () => {
+  const HOME = scratchFolder();
+  chmodSync(HOME, 0);
+  onCleanUp(() => chmodSync(HOME, 0o700));
+  // In a user namespace with no mapping, even root is held to a folder's mode.
+  const command = ['unshare', '--user', 'sh', '-c', 'ls "$HOME" || exec "$@"', 'sh', EXECUTABLE, 'check'];
+  const options = ['--type', 'ssm', '--aws-ssm-instance-id', INSTANCE, `localhost:${web.port}`];
+
+  const said = await output([...command, ...options], { env: { ...workspace.env, ...ENV_KEYS, HOME } });
+
+  expect(said).toContain('credentials from AWS_ACCESS_KEY_ID');
+});
+
 test("the region is the environment's, then the profile's, then the instance's", async () => {
   const region = async (block, env) => {
     expect(await check(block, env)).toMatchObject({ code: 0 });
@@ -150,11 +174,12 @@ test("the region is the environment's, then the profile's, then the instance's",
 test.each([
   ['Run: aws sso login --profile expired', { profile: 'expired' }, {}],
   ['Run: aws sso login --profile revoked', { profile: 'revoked' }, {}],
+  ['.json is over the limit of 1 MiB', { profile: 'huge' }, {}],
   ['AWS_PROFILE names the profile "prod", which is not in', {}, { AWS_PROFILE: 'prod', ...ENV_KEYS }],
   ['instance metadata is turned off', { profile: 'bare' }, {}],
   ['needs an MFA code', { profile: 'mfa' }, {}],
   ['leads round in a circle', { profile: 'circle' }, {}],
-  ['"failing" exited with status 3', { profile: 'failing' }, { SOME_TOKEN: 'hunter22' }],
+  ['"failing", exited with status 3', { profile: 'failing' }, { SOME_TOKEN: 'hunter22' }],
   [
     'did not accept the credentials from AWS_ACCESS_KEY_ID',
     {},
