@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { behindProxy, holdTunnels } from '../../test/support/held-tunnels.ts';
 import {
@@ -20,7 +21,7 @@ import type { TargetPorts } from './target.ts';
 
 const ROUND_TRIP_MS = 50;
 const FIRST_CONNECTIONS = 200;
-const SLOW_LINK = { bytesPerSecond: 500_000, uploads: 10, uploadBytes: 3 * MIB };
+const SLOW_LINK = { bytesPerSecond: 500_000, transfers: 10, uploadBytes: 3 * MIB };
 const SSH = '`ssh -L`';
 
 type Load = (ports: TargetPorts) => Promise<number>;
@@ -119,22 +120,30 @@ export async function slowLink({ sshd, targets, rounds = 3 }: Rig): Promise<Row[
     await startSshForwards(settings, targets),
   ];
   const rates = { up: SLOW_LINK.bytesPerSecond, down: SLOW_LINK.bytesPerSecond };
-  const besideUploads =
-    (ask: 'open' | 'new'): Load =>
+  const beside =
+    (start: (ports: TargetPorts) => Promise<Socket> | Socket, ask: 'open' | 'new'): Load =>
     async (ports) => {
       const open = await openEchoed(ports.echo);
       proxy.throttle(rates);
-      const uploads = await Promise.all(Array.from({ length: SLOW_LINK.uploads }, () => connect(ports.sink)));
-      for (const socket of uploads) socket.write(Buffer.alloc(SLOW_LINK.uploadBytes));
+      const transfers = await Promise.all(
+        Array.from({ length: SLOW_LINK.transfers }, async () => start(ports)),
+      );
       await sleep(2000);
       const ms = await (ask === 'open' ? timedRequest(open) : timed(() => connectOnce(ports.echo)));
-      for (const socket of [open, ...uploads]) socket.resetAndDestroy();
+      for (const socket of [open, ...transfers]) socket.resetAndDestroy();
       proxy.throttle({});
       return ms;
     };
+  const anUpload = async ({ sink }: TargetPorts): Promise<Socket> => {
+    const socket = await connect(sink);
+    socket.write(Buffer.alloc(SLOW_LINK.uploadBytes));
+    return socket;
+  };
+  const aDownload = ({ source }: TargetPorts): Socket => startDownload(source).socket;
   const loads: [name: string, load: Load][] = [
-    ['Small request beside ten uploads', besideUploads('open')],
-    ['New connection beside ten uploads', besideUploads('new')],
+    ['Small request beside ten uploads', beside(anUpload, 'open')],
+    ['New connection beside ten uploads', beside(anUpload, 'new')],
+    ['Small request beside ten downloads', beside(aDownload, 'open')],
     [
       'Upload of 2 MiB',
       async (ports) => {
