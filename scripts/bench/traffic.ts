@@ -115,23 +115,18 @@ export async function besideBulk(rig: Rig): Promise<Row[]> {
 
 export async function slowLink({ sshd, targets, rounds = 3 }: Rig): Promise<Row[]> {
   const { proxy, settings } = await behindProxy(sshd, ROUND_TRIP_MS);
-  const [ours, ssh] = [
-    (await holdTunnels(settings, targets)).ports,
-    await startSshForwards(settings, targets),
-  ];
-  const rates = { up: SLOW_LINK.bytesPerSecond, down: SLOW_LINK.bytesPerSecond };
+  proxy.throttle({ up: SLOW_LINK.bytesPerSecond, down: SLOW_LINK.bytesPerSecond });
+  const ours = (await holdTunnels(settings, targets)).ports;
   const beside =
     (start: (ports: TargetPorts) => Promise<Socket> | Socket, ask: 'open' | 'new'): Load =>
     async (ports) => {
       const open = await openEchoed(ports.echo);
-      proxy.throttle(rates);
       const transfers = await Promise.all(
         Array.from({ length: SLOW_LINK.transfers }, async () => start(ports)),
       );
       await sleep(2000);
       const ms = await (ask === 'open' ? timedRequest(open) : timed(() => connectOnce(ports.echo)));
       for (const socket of [open, ...transfers]) socket.resetAndDestroy();
-      proxy.throttle({});
       return ms;
     };
   const anUpload = async ({ sink }: TargetPorts): Promise<Socket> => {
@@ -147,7 +142,7 @@ export async function slowLink({ sshd, targets, rounds = 3 }: Rig): Promise<Row[
     [
       'Upload of 2 MiB',
       async (ports) => {
-        proxy.throttle(rates);
+        await connectOnce(ports.echo);
         const socket = (await connect(ports.sink)).resume();
         return timed(() => once(socket.end(Buffer.alloc(2 * MIB)), 'close'));
       },
@@ -155,7 +150,12 @@ export async function slowLink({ sshd, targets, rounds = 3 }: Rig): Promise<Row[
   ];
   const rows: Row[] = [];
   for (const [name, load] of loads) {
-    const samples = await interleave(rounds, { ours: contender(ours, load), ssh: contender(ssh, load) });
+    // The reset drops what is still on its way, so each round has a new login on an empty link.
+    const round = (ports: TargetPorts): Promise<number> => load(ports).finally(() => proxy.reset());
+    const samples = await interleave(rounds, {
+      ours: () => round(ours),
+      ssh: async () => round(await startSshForwards(settings, targets)),
+    });
     rows.push([`${name}, 4 Mbit/s`, ...comparison(samples.ours, samples.ssh, 'ms', SSH)]);
   }
   return rows;
