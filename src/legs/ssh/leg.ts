@@ -7,7 +7,7 @@ import { type Algorithms, chooseAlgorithms } from './algorithms.ts';
 import { Ended } from './client.ts';
 import { hopAt } from './far-end.ts';
 import { Handshake } from './handshake.ts';
-import { describeKey, keyTypeOf, type PublicKey } from './keys/public-key.ts';
+import { describeKey, keyTypeOf } from './keys/public-key.ts';
 import { sshLink } from './link.ts';
 import { Identities } from './login/identities.ts';
 import { Keyring } from './login/keyring.ts';
@@ -65,7 +65,7 @@ export class SshLeg implements Leg {
     const identities = await Identities.load(hop, this.#keyring, attempt);
     const verifier = await this.#trust.verifier(algorithms, attempt);
 
-    const { stream, handshake, key } = await this.#findTrustedKey(verifier, algorithms, attempt, (offered) =>
+    const { stream, handshake } = await this.#findTrustedKey(verifier, algorithms, attempt, (offered) =>
       this.#greet(below, attempt, offered, verifier),
     );
     const { connection } = handshake;
@@ -86,7 +86,7 @@ export class SshLeg implements Leg {
     algorithms: Algorithms,
     attempt: Attempt,
     greet: (offered: Algorithms) => Promise<Greeted>,
-  ): Promise<Greeted & { readonly key: PublicKey }> {
+  ): Promise<Greeted> {
     let hostKey = await this.#trust.order(verifier, attempt, this.#lastTrustedType);
     let firstRefusal: Problem | undefined;
     for (;;) {
@@ -98,7 +98,7 @@ export class SshLeg implements Leg {
         const why = verdict.kind === 'new' ? 'new' : verdict.why;
         this.#lastTrustedType = verdict.key.type;
         this.#passed(attempt, 'host key', `${describeKey(verdict.key)} (${why}); ${software}, ${negotiated}`);
-        return { ...greeted, key: verdict.key };
+        return greeted;
       }
       stream.destroy();
       firstRefusal ??= verdict.problem;

@@ -200,7 +200,9 @@ test('a session that AWS ended is replaced, on another instance with the tags if
 
 describe("when the target's name moves", () => {
   const DB = { host: 'db.internal', port: 5432 };
-  const leadingTo = ({ port }) => ({ Instances: { [INSTANCE]: { Hosts: [DB.host], Ports: { 5432: port } } } });
+  const leadingTo = ({ port }) => ({
+    Instances: { [INSTANCE]: { Hosts: [DB.host], Ports: { 5432: port } } },
+  });
   const serverNamed = (name) => startTcpTarget((socket) => socket.on('data', () => socket.write(name)));
   const nameBehind = async (stream) => (stream.write('?'), String(await once(stream, 'data')));
   const letPass = (seconds) => {

@@ -218,7 +218,9 @@ describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => 
   test('on a slow link, a new connection does not wait for the uploads before it', async () => {
     let uploaded = 0;
     farEnd.serve = (socket) =>
-      socket.on('data', (chunk) => (String(chunk) === 'ping' ? socket.write(chunk) : (uploaded += chunk.length)));
+      socket.on('data', (chunk) =>
+        String(chunk) === 'ping' ? socket.write(chunk) : (uploaded += chunk.length),
+      );
     const link = await dial(rig.route);
     const uploads = await Promise.all([1, 2, 3].map(() => connectThrough(link, rig.target)));
     slowDown({ up: 500_000 });

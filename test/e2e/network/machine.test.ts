@@ -15,7 +15,16 @@ beforeAll(async () => {
   [sshd, web] = await Promise.all([startSshd(), startHttpTarget('hello')]);
 });
 
-const curl = (server, ...options) => ['exec', ...routeTo(server), web.url, ...options, '--', 'curl', '-s', '{url}'];
+const curl = (server, ...options) => [
+  'exec',
+  ...routeTo(server),
+  web.url,
+  ...options,
+  '--',
+  'curl',
+  '-s',
+  '{url}',
+];
 
 describe('with 8 GiB of address space', () => {
   async function curlThrough(server) {
@@ -29,7 +38,9 @@ describe('with 8 GiB of address space', () => {
   });
 
   test('a bastion that has only ChaCha20-Poly1305 gets an error that names the limit', async () => {
-    const { code, stderr } = await curlThrough(await startSshd({ config: ['Ciphers chacha20-poly1305@openssh.com'] }));
+    const { code, stderr } = await curlThrough(
+      await startSshd({ config: ['Ciphers chacha20-poly1305@openssh.com'] }),
+    );
 
     expect(stderr).toContain('ulimit -v');
     expect(code).toBe(125);

@@ -33,7 +33,9 @@ export const ssmRig: StartLegRig = async (port) => {
 export const instanceConnectRig: StartLegRig = async (port) => {
   const aws = await startAws({ Instances: { [INSTANCE]: { Ports: { 22: port } } } });
   const wire = await faultsBefore(Number(new URL(aws.tlsUrl).port));
-  await aws.set({ Endpoints: [{ Id: 'eice-0123456789abcdef0', Subnet: 'subnet-1', DnsName: `localhost:${wire.port}` }] });
+  await aws.set({
+    Endpoints: [{ Id: 'eice-0123456789abcdef0', Subnet: 'subnet-1', DnsName: `localhost:${wire.port}` }],
+  });
   const route = async (more: object = {}): Promise<Route> => {
     const { paths } = await resolve(aws.env, { aws_instance_connect: { instance_id: INSTANCE, ...more } });
     return routeOf(...paths.flat().slice(0, 1));
