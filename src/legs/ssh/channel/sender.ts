@@ -11,7 +11,6 @@ const MOST_GROWTH = 4;
 /** After a pause this long the path may be another, so what was learnt of it is forgotten. */
 const FORGET_MS = 1000;
 const PROBES_IN_FLIGHT = 4;
-const LONGEST_PROBE_GAP = MIB;
 /** A server that has not answered its first probe by then may never do so. */
 const FIRST_ANSWER_MS = 5000;
 /** What may wait in this process for the transport to take it. */
@@ -95,8 +94,7 @@ export class Sender {
     const bytes = source.sendPacket();
     if (bytes === 0) return 0;
     this.#sent += bytes;
-    if (this.#sent - this.#probed >= Math.min(this.#limit / PROBES_IN_FLIGHT, LONGEST_PROBE_GAP))
-      this.#sendProbe();
+    if (this.#sent - this.#probed >= this.#limit / PROBES_IN_FLIGHT) this.#sendProbe();
     return bytes;
   }
 
