@@ -58,8 +58,8 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
     if (/Internal error|TypeError|Cannot read prop/.test(ours.output)) return 'FAULT: a raw error';
     if (/\bline \d+ of /i.test(ours.output))
       return cli.signer ? 'refused alone, naming the line' : 'both refuse';
-    const isMeantToWork = cli.signer ?? (await ask('AWS CLI', plain)).signer;
-    return isMeantToWork ? 'FAULT: refused without naming the line' : 'both refuse';
+    const worksElsewhere = cli.signer ?? (await ask('hashicorp/aws', typed)).signer;
+    return worksElsewhere ? 'FAULT: refused without naming the line' : 'both refuse';
   }
   // In a disagreement the AWS CLI is the judge only if hashicorp/aws fails.
   if (isSame(cli) && (!disagreement || !(await ask('hashicorp/aws', typed)).signer))

@@ -105,7 +105,9 @@ class Builder {
 
   process(): Settings {
     const program = this.random.pick(['"@HOME@/get keys"', '@HOME@/get-keys', '../home/get-keys']);
-    const words = [String(++this.#count), this.random.pick(ARGUMENTS), this.random.pick(ARGUMENTS)];
+    // hashicorp/aws judges a disagreement, and it takes these for comments even in quotes.
+    const usable = ARGUMENTS.filter((text) => !(this.setUp.disagreement && / [#;]/.test(text)));
+    const words = [String(++this.#count), this.random.pick(usable), this.random.pick(usable)];
     return { credential_process: `sh ${program} ${words.join(' ')}` };
   }
 
