@@ -48,6 +48,7 @@ export interface Setting {
   readonly indent: number;
   /** Its header is in a form that hashicorp/aws does not read. */
   readonly isOnlyForCli: boolean;
+  readonly isNested?: boolean;
   /** The value as typed, and the lines in which it goes on. */
   readonly lines: string[];
 }
@@ -103,6 +104,9 @@ export function readSharedFile(file: string): Map<string, Settings> {
       };
       if (above && isEmpty(above)) {
         if (name === 'endpoint_url') section?.set(`${above.name}.${name}`, setting);
+        // A profile whose only key is nested would sign with whatever comes next.
+        if (name === 'aws_access_key_id' && !section?.has(name))
+          section?.set(name, { ...setting, isNested: true });
       } else {
         if (USED.has(name)) section?.set(name, setting);
         last = setting;
@@ -154,6 +158,7 @@ export function valueOf(setting: Setting): string {
   const refuse = (fault: string, remedy: string): never => {
     throw noCredentials(`The ${name} in ${placeOf(setting)} ${fault}.`, remedy);
   };
+  if (setting.isNested) refuse('is indented under a setting with no value', 'Indent it as that setting is.');
   if (text.length > LIMITS.awsValueChars)
     refuse(`is over the limit of ${LIMITS.awsValueChars} characters`, 'Correct it.');
   if (name === 'credential_process') {

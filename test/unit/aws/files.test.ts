@@ -107,6 +107,14 @@ test.each([
   expect(cause).not.toMatch(/PROD|OLD|more of/);
 });
 
+test("a key that is nested by mistake is named, and the other file's is not used", async () => {
+  const credentials = `[dev]\ncli_pager =\n${keys('DEV').replaceAll('aws_', '  aws_')}`;
+
+  const { cause } = await refusal(signer({ credentials, config: `[profile dev]\n${keys('OLD')}` }));
+
+  expect(cause).toMatch(/aws_access_key_id in line 3 of .*credentials is indented under/);
+});
+
 test('a role with nothing to assume it with is named', async () => {
   const { cause } = await refusal(signer({ config: '[profile dev]\nrole_arn = arn' }));
 
