@@ -113,7 +113,9 @@ async function fromSource(
       const role = roleIn(profile);
       if (!role)
         throw noCredentials(`The ${profile.describe(source)} has no role_arn beside it.`, 'Add one.');
-      return fromWebIdentity({ role, token: { file: resolve(cwd, profile.get(source) ?? '') } }, search);
+      const token = { file: resolve(cwd, profile.get(source) ?? '') };
+      // AWS's clients do not apply duration_seconds to a web identity.
+      return fromWebIdentity({ role: { ...role, seconds: undefined }, token }, search);
     }
     case 'credential_source':
       return fromNamedSource(profile, search);

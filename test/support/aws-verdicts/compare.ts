@@ -58,8 +58,13 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
     if (/Internal error|TypeError|Cannot read prop/.test(ours.output)) return 'FAULT: a raw error';
     if (/\bline \d+ of /i.test(ours.output))
       return cli.signer ? 'refused alone, naming the line' : 'both refuse';
-    const worksElsewhere = cli.signer ?? (await ask('hashicorp/aws', typed)).signer;
-    return worksElsewhere ? 'FAULT: refused without naming the line' : 'both refuse';
+    // Where a profile has no login, hashicorp/aws finds one only by missing the next profile's header.
+    const worksInHashicorp = async (): Promise<boolean> =>
+      (await ask('hashicorp/aws', typed)).signer !== undefined &&
+      !(await ask('AWS CLI', plain)).output.includes('(NoCredentials)');
+    return cli.signer !== undefined || (await worksInHashicorp())
+      ? 'FAULT: refused without naming the line'
+      : 'both refuse';
   }
   // In a disagreement the AWS CLI is the judge only if hashicorp/aws fails.
   if (isSame(cli) && (!disagreement || !(await ask('hashicorp/aws', typed)).signer))
@@ -73,7 +78,11 @@ async function judge({ typed, plain, disagreement }: Case, ask: Ask): Promise<Ou
       if ((await ask('AWS CLI', { ...plain, env })).signer === ours.signer)
         return 'same signer, where the AWS CLI lacks the endpoint';
     }
-    return (await signsAsHashicorp(typed)) || (await signsAsHashicorp(plain))
+    // hashicorp/aws takes no region from [DEFAULT].
+    const inRegion = { ...plain, env: { AWS_REGION: 'eu-west-1', ...plain.env } };
+    return (await signsAsHashicorp(typed)) ||
+      (await signsAsHashicorp(plain)) ||
+      (await signsAsHashicorp(inRegion))
       ? 'same as hashicorp/aws, where the AWS CLI fails'
       : 'FAULT: signs as no other client does';
   }
