@@ -45,7 +45,7 @@ export class Forwarder {
   #lookup: Lookup | undefined;
   #current: string | undefined;
   /** Why the last try failed, until one succeeds. */
-  #setback: Problem | undefined;
+  #setback: { readonly problem: Problem; readonly at: number } | undefined;
   /** The uids of pods that failed, the latest last. */
   #suspects: string[] = [];
 
@@ -57,12 +57,16 @@ export class Forwarder {
 
   /** Waits for the API server, for a pod, and unless it is a check, for that to listen. */
   async connect(upgrader: Upgrader, attempt: Attempt, purpose: Purpose): Promise<PortForward> {
-    // An earlier answer says more than the silence that the timeout fell into.
-    const reword = (problem: Problem): Problem => (attempt.signal.aborted ? (this.#setback ?? problem) : problem);
+    const since = performance.now() - FRESH_MS;
+    const tryPods = (part: Attempt): Promise<PortForward> => {
+      // A recent answer says more than the silence that the timeout fell into.
+      attempt.waitFor(() => (this.#setback && this.#setback.at > since ? this.#setback.problem : part.stuck));
+      return this.#tryPods(upgrader, part, purpose);
+    };
     for (;;) {
       if (this.#failure.current) throw this.#failure.current;
       try {
-        const stream = await attempt.part({ reword }, (part) => this.#tryPods(upgrader, part, purpose));
+        const stream = await attempt.part({ reword: (problem) => problem }, tryPods);
         this.#failure.clear();
         this.#setback = undefined;
         return stream;
@@ -73,7 +77,7 @@ export class Forwarder {
         if (!problem.transient) this.#cache(error);
         const endsCheck = purpose === 'check' && problem.code === 'pod-unreachable';
         if (!problem.transient || endsCheck || problem.code === 'connection-lost') throw error;
-        this.#setback = problem;
+        this.#setback = { problem, at: performance.now() };
         attempt.waitFor(() => problem);
         // Waiting connections pause in turn, so that their number does not load the API server.
         await this.#retries.take(attempt, async () => {
@@ -217,7 +221,7 @@ export class Forwarder {
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
       if (stream.hasSpoken || error.isOfProgram) return;
       this.#suspect(endpoint);
-      this.#setback = problemOfPod(error, endpoint);
+      this.#setback = { problem: this.#explain(error, endpoint).problem, at: performance.now() };
     });
   }
 
