@@ -30,6 +30,7 @@ export const LIMITS = {
   ssmStallMs: 10_000,
   kubeconfigBytes: 16 * MIB,
   kubeconfigValues: 250_000,
+  kubeconfigValueChars: MIB,
   authoritiesBytes: 4 * MIB,
   pipeMs: 60_000,
   clusterAnswerBytes: 64 * MIB,

@@ -32,7 +32,9 @@ const TOO_LARGE = `with its aliases written out, it is over the limit of ${LIMIT
 /** Gives the first document. Throws `Misshapen`. */
 export function readYaml(text: string): YamlNode | undefined {
   // kubectl ends a line at each of these three, and so may find a setting where an editor shows a comment.
-  const source = text.replaceAll('\u0085', '\n');
+  const parts = text.split('\u0085', LIMITS.kubeconfigValues + 1);
+  if (parts.length > LIMITS.kubeconfigValues) throw new Misshapen(TOO_LARGE);
+  const source = parts.join('\n');
   try {
     const separator = source.search(/[\u2028\u2029]/);
     if (separator !== -1) YAMLException.throwAt(source, separator, 'it has a Unicode line separator');
@@ -41,7 +43,7 @@ export function readYaml(text: string): YamlNode | undefined {
     return events.length === 0 ? undefined : new Builder(source, events).node();
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    // The library's own message quotes the lines around the fault, which may hold a token.
+    // The library's reason may quote a value, which may be a token.
     const reason = printable(error.reason.replace(/\s*["!:].*/s, ''));
     throw new Misshapen(`it is not YAML${error.mark ? ` at line ${error.mark.line + 1}` : ''} (${reason})`);
   }
@@ -139,8 +141,12 @@ class Builder {
   }
 
   #scalar(event: ScalarEvent): Scalar {
-    const [tag, written] = [this.#tagOf(event), getScalarValue(this.#source, event)];
-    const text = tag === 'binary' ? Buffer.from(written, 'base64').toString() : written;
+    if (event.valueEnd - event.valueStart > LIMITS.kubeconfigValueChars) {
+      throw new Misshapen(`one of its values is over the limit of ${LIMITS.kubeconfigValueChars / 2 ** 20} MiB`);
+    }
+    const tag = this.#tagOf(event);
+    // The copy also frees the library's pieces, which take some 60 bytes for each line or escape.
+    const text = Buffer.from(getScalarValue(this.#source, event), tag === 'binary' ? 'base64' : 'utf8').toString();
     return { text, value: ['', 'null', 'bool', 'int', 'float'].includes(tag) ? typed(text) : text };
   }
 }

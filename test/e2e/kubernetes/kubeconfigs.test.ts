@@ -98,6 +98,7 @@ test.each([
   ['a long chain of aliases', `a0: &a0 x\n${levels(5000, (n) => `a${n + 1}: &a${n + 1} [*a${n}]`)}`, 'nest deeper'],
   ['15 MiB of brackets', '['.repeat(15 << 20), 'not YAML at line 1'],
   ['15 MiB of empty lists', `[${'[],'.repeat(5 << 20)}]`, 'not YAML at line 1'],
+  ['one text of 5 million lines', `a: |\n${' x\n'.repeat(5 << 20)}`, 'over the limit of 1 MiB'],
   ['15 MiB of dashes', '-\n'.repeat(15 << 19), 'not YAML at line'],
 ].map(([name, text, words]) => ({ name, text, words })))('a kubeconfig of $name is refused under a cap on memory', async ({ text, words }) => {
   const workspace = await createWorkspace({ config: text }, { providers: [] });
