@@ -8,7 +8,12 @@ import { buildAndTest, conclude } from './tools/jest.ts';
 import { pinnedProgram, systemProgram } from './tools/programs.ts';
 import { execute } from './tools/store.ts';
 
-const DEFAULT_TESTS = ['test/e2e/kubernetes', 'test/e2e/legs/contract', '-t', '^(forwarding|protocols|retries|sessions|login|Terraform|kubernetes) '];
+const DEFAULT_TESTS = [
+  'test/e2e/kubernetes',
+  'test/e2e/legs/contract',
+  '-t',
+  '^(forwarding|protocols|retries|sessions|login|Terraform|kubernetes) ',
+];
 const args = process.argv.slice(2);
 
 /** The tests get a network namespace of their own, from which nothing can be downloaded. */
@@ -40,5 +45,7 @@ async function connectGuest(): Promise<void> {
 if (IS_REAL_KUBELET) {
   await connectGuest();
   // There is one tap device, so one guest at a time.
-  conclude(buildAndTest(['--runInBand', '--testTimeout=900000', ...(args.length > 0 ? args : DEFAULT_TESTS)]));
+  conclude(
+    buildAndTest(['--runInBand', '--testTimeout=900000', ...(args.length > 0 ? args : DEFAULT_TESTS)]),
+  );
 } else await runInNamespace();

@@ -80,8 +80,18 @@ export async function kubernetes({ targets, rounds }: Rig): Promise<Row[]> {
       ['upload, loopback', 'sink', (port) => steadyUpload(port, 1000), 'MiB/s'],
       ['small request and answer', 'echo', (port) => smallRequests(port, 400), 'ms'],
       ['new connection', 'echo', (port) => newConnections(port, 400), 'ms'],
-      ['new connection, after an ordinary close', 'echo', (port) => newConnectionsThat((one) => one.destroy(), port), 'ms'],
-      ['new connection, while all earlier ones stay open', 'echo', (port) => newConnectionsThat(() => undefined, port), 'ms'],
+      [
+        'new connection, after an ordinary close',
+        'echo',
+        (port) => newConnectionsThat((one) => one.destroy(), port),
+        'ms',
+      ],
+      [
+        'new connection, while all earlier ones stay open',
+        'echo',
+        (port) => newConnectionsThat(() => undefined, port),
+        'ms',
+      ],
     ])),
     ...(await againstKubectl(cluster, distant.port, rounds ?? 3, [
       ['new connection, 50 ms round trip', 'echo', (port) => newConnections(port, 1500), 'ms'],
