@@ -24,7 +24,8 @@ const CHECK_SETTLE_MS = 100;
 /** A free session may have died unnoticed. After this silence, a new one is opened in its place. */
 const REUSE_MS = 2000;
 /** The API server's words for a failure of the pod's node or runtime. Any other 5xx may be its own, or a proxy's. */
-const OF_NODE = /error dialing backend|sandbox|rpc error|no preferred addresses|nodes? ".*" not found|host assigned/i;
+const OF_NODE =
+  /error dialing backend|sandbox|rpc error|no preferred addresses|nodes? ".*" not found|host assigned/i;
 
 /** The dial in the pod is confirmed for all but `first try`, whose failure may come later. */
 export type Purpose = 'first try' | 'redial' | 'check';
@@ -44,7 +45,8 @@ export class Forwarder {
   readonly #failure = new CachedFailure<JumphostError>();
   #lookup: Lookup | undefined;
   #current: string | undefined;
-  #isFailing = false;
+  /** Why the last try failed, until one succeeds. */
+  #setback: { readonly problem: Problem; readonly at: number } | undefined;
   /** The uids of pods that failed, the latest last. */
   #suspects: string[] = [];
 
@@ -56,15 +58,18 @@ export class Forwarder {
 
   /** Waits for the API server, for a pod, and unless it is a check, for that to listen. */
   async connect(upgrader: Upgrader, attempt: Attempt, purpose: Purpose): Promise<PortForward> {
-    let last: Problem | undefined;
-    // An earlier answer says more than the silence that the timeout fell into.
-    const reword = (problem: Problem): Problem => (attempt.signal.aborted ? (last ?? problem) : problem);
+    const since = performance.now() - FRESH_MS;
+    const tryPods = (part: Attempt): Promise<PortForward> => {
+      // A recent answer says more than the silence that the timeout fell into.
+      attempt.waitFor(() => (this.#setback && this.#setback.at > since ? this.#setback.problem : part.stuck));
+      return this.#tryPods(upgrader, part, purpose);
+    };
     for (;;) {
       if (this.#failure.current) throw this.#failure.current;
       try {
-        const stream = await attempt.part({ reword }, (part) => this.#tryPods(upgrader, part, purpose));
+        const stream = await attempt.part({ reword: (problem) => problem }, tryPods);
         this.#failure.clear();
-        this.#isFailing = false;
+        this.#setback = undefined;
         return stream;
       } catch (error) {
         attempt.signal.throwIfAborted();
@@ -73,11 +78,11 @@ export class Forwarder {
         if (!problem.transient) this.#cache(error);
         const endsCheck = purpose === 'check' && problem.code === 'pod-unreachable';
         if (!problem.transient || endsCheck || problem.code === 'connection-lost') throw error;
-        this.#isFailing = true;
-        last = problem;
+        this.#setback = { problem, at: performance.now() };
         attempt.waitFor(() => problem);
+        // Waiting connections pause in turn, so that their number does not load the API server.
         await this.#retries.take(attempt, async () => {
-          if (this.#isFailing) await pause(RETRY_MS, attempt.signal);
+          if (this.#setback) await pause(RETRY_MS, attempt.signal);
         });
       }
     }
@@ -200,7 +205,9 @@ export class Forwarder {
     const stream = new PortForward(wire, this.#spec.keepaliveMs);
     attempt.waitFor(() => silenceOf(endpoint));
     try {
-      await withDeadline({ timeoutMs: REUSE_MS, signal: attempt.ended }, (limit) => abortable(wire.accepted, limit));
+      await withDeadline({ timeoutMs: REUSE_MS, signal: attempt.ended }, (limit) =>
+        abortable(wire.accepted, limit),
+      );
       if (!stream.destroyed) return stream;
     } catch (error) {
       stream.destroy();
@@ -215,7 +222,9 @@ export class Forwarder {
     return stream.on('error', (error) => {
       if (!(error instanceof ForwardingFailed)) return;
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
-      if (!stream.hasSpoken && !error.isOfProgram) this.#suspect(endpoint);
+      if (stream.hasSpoken || error.isOfProgram) return;
+      this.#suspect(endpoint);
+      this.#setback = { problem: this.#explain(error, endpoint).problem, at: performance.now() };
     });
   }
 

@@ -5,7 +5,16 @@ import { connectThrough } from '../../support/dialling.ts';
 import { startTcpTarget } from '../../support/index.ts';
 import { refusal } from '../../support/machine.ts';
 import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
-import { answerOn, clusterDialer, dialCluster, ENOUGH, startFront, startNamed, target, whoAnswers } from './helpers.ts';
+import {
+  answerOn,
+  clusterDialer,
+  dialCluster,
+  ENOUGH,
+  startFront,
+  startNamed,
+  target,
+  whoAnswers,
+} from './helpers.ts';
 
 const check = (link, to) =>
   Attempt.run(AbortSignal.timeout(60_000), { limitMs: 60_000 }, (attempt) => link.check(to, attempt));
@@ -34,18 +43,20 @@ export function protocolTests(shared) {
 
   test('data goes by SPDY and a check by WebSocket, and a role with one verb is asked for the other once', async () => {
     const cases = [
-      ['both', cluster.settings, ['WebSocket', 'SPDY', 'SPDY']],
-      ['get', as('only-get'), ['WebSocket', 'SPDY', 'WebSocket', 'WebSocket']],
-      ['create', as('only-create'), ['WebSocket', 'SPDY', 'SPDY', 'SPDY']],
+      ['both', cluster.settings, /^WebSocket,SPDY,SPDY$/],
+      ['get', as('only-get'), /^WebSocket,SPDY,WebSocket,WebSocket$/],
+      // The check's session may be free in time for a connection.
+      ['create', as('only-create'), /^WebSocket(,SPDY){2,3}$/],
     ];
 
     for (const [name, settings, upgrades] of cases) {
       await cluster.expose(`verb-${name}`, await startNamed(name));
       const [link, to] = [await dialCluster(settings), target('service', `verb-${name}`)];
       await check(link, to);
+      // The second overlaps the first, so that it cannot take over its session.
       const streams = [await connectThrough(link, to), await connectThrough(link, to)];
       expect(await Promise.all(streams.map(answerOn))).toEqual([name, name]);
-      expect([name, upgradesTo(`verb-${name}-0`)]).toEqual([name, upgrades]);
+      expect(upgradesTo(`verb-${name}-0`).join()).toMatch(upgrades);
     }
   });
 
@@ -96,7 +107,9 @@ export function protocolTests(shared) {
       const named = { code: 'pod-unreachable', cause: expect.stringContaining('Nothing listens on port 80') };
 
       const connect = () =>
-        Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, (attempt) => link.connect(to, attempt));
+        Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, (attempt) =>
+          link.connect(to, attempt),
+        );
 
       expect(await refusal(connect().then(text))).toMatchObject(named);
       expect(await refusal(connect())).toMatchObject(named);

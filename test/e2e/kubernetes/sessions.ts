@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connectThrough } from '../../support/dialling.ts';
 import { faultsBefore } from '../../support/fault-proxy.ts';
-import { startTcpTarget, waitFor } from '../../support/index.ts';
+import { onCleanUp, startTcpTarget, waitFor } from '../../support/index.ts';
 import { dialCluster, target } from './helpers.ts';
 
 const TO = target('service', 'reused');
@@ -52,12 +52,15 @@ export function sessionTests(shared) {
   test.each([
     ['resets', (stream) => stream.destroy()],
     ['closes', (stream) => stream.end()],
-  ])('after a client %s, the next takes its session, and the target sees each come and go', async (_, leave) => {
-    leave(await reusedAfter(leave));
+  ])(
+    'after a client %s, the next takes its session, and the target sees each come and go',
+    async (_, leave) => {
+      leave(await reusedAfter(leave));
 
-    await waitFor('all to close', () => sockets.every((socket) => socket.readableEnded || socket.closed));
-    expect(sockets.length).toBeGreaterThan(1);
-  });
+      await waitFor('all to close', () => sockets.every((socket) => socket.readableEnded || socket.closed));
+      expect(sockets.length).toBeGreaterThan(1);
+    },
+  );
 
   test('a late answer reaches the client that half-closed, and not the one that has its session', async () => {
     const left = [];
@@ -75,7 +78,9 @@ export function sessionTests(shared) {
     ['download that was cut short', (stream) => stream.once('data', () => stream.destroy()).write('flood')],
     ['stalled target', (stream) => stream.end(Buffer.alloc(64 << 20, 'stall'))],
   ])('a %s holds up no later connection', async (_, jam) => {
-    jam(await reusedAfter((stream) => stream.destroy()));
+    const jamming = await reusedAfter((stream) => stream.destroy());
+    onCleanUp(() => jamming.destroy());
+    jam(jamming);
     const jammed = sockets.at(-1);
     await waitFor('the jam', () => jammed.isPaused() || jammed.bytesWritten > BLOCK.length);
 
