@@ -43,8 +43,16 @@ export async function startGuest(kubeconfig: string): Promise<Child> {
     ...'-accel tcg -cpu qemu64 -smp 2 -m 2G -nodefaults -display none -serial stdio -no-reboot'.split(' '),
     ...['-L', join(host, 'usr/share/seabios'), '-L', join(host, 'usr/share/qemu')],
     ...['-kernel', join(host, 'boot', `vmlinuz-${kernel}`)],
-    ...['-drive', `id=disk,if=none,format=raw,cache=unsafe,file=${disk}`, '-device', 'nvme,drive=disk,serial=1'],
-    ...['-append', 'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1 no_timer_check mitigations=off'],
+    ...[
+      '-drive',
+      `id=disk,if=none,format=raw,cache=unsafe,file=${disk}`,
+      '-device',
+      'nvme,drive=disk,serial=1',
+    ],
+    ...[
+      '-append',
+      'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet panic=-1 no_timer_check mitigations=off',
+    ],
     ...['-netdev', `tap,id=net,ifname=${TAP},script=no,downscript=no`],
     ...['-device', 'virtio-net-pci,netdev=net,romfile='],
   ]);
@@ -56,7 +64,9 @@ async function writeImage(root: string): Promise<void> {
   mkdirSync(join(folder, 'layer'));
   cpSync(busybox, join(folder, 'layer/sleep'));
   await output([busybox, 'tar', '-cf', '../layer.tar', 'sleep'], { cwd: join(folder, 'layer') });
-  const digest = createHash('sha256').update(readFileSync(join(folder, 'layer.tar'))).digest('hex');
+  const digest = createHash('sha256')
+    .update(readFileSync(join(folder, 'layer.tar')))
+    .digest('hex');
   const config = {
     architecture: 'amd64',
     os: 'linux',
