@@ -8,16 +8,6 @@ export interface LegSpec {
   /** Holds no secret: it shows in messages and `status`, and goes into the sidecar's file names. */
   readonly name: string;
   /**
-   * Everything of this leg that can pick the machine reached, and no mere credential. It may quote a
-   * command's environment, so it is compared by its digest and never shown.
-   */
-  readonly destination: string;
-  /**
-   * `destination` without what differs from job to job, such as the folder and the environment. Routes with equal
-   * outlines have one destination if their links bring equal `proofs`. Default: `destination`.
-   */
-  readonly outline?: string;
-  /**
    * The far end, where files and variables can pick it behind the configuration's back, as a kubeconfig does. It
    * holds no secret, goes into `tunnelKey`, and must be the same when a saved plan is applied.
    */

@@ -9,7 +9,7 @@ import { type ClientSide, type Failure, Relay, resetSocket } from './relay.ts';
 const CLOSED_IN_USE: Problem = {
   code: 'leads-nowhere',
   stage: 'forward',
-  cause: 'The tunnel was closed or given another destination while the connection was in use.',
+  cause: 'The tunnel was closed or given another target while the connection was in use.',
   remedy:
     'Let `jumphost_close` wait for the dependent with `depends_on`, or let the dependent refer to the tunnel.',
 };

@@ -99,6 +99,7 @@ export class Leases {
   async endRun(owner: Owner): Promise<void> {
     this.#host.log(`The run with PID ${owner.pid} has ended`);
     await this.#host.sharing.release(this.#ofRun(owner));
+    this.#host.reporter.outputs.close([owner.pid]);
   }
 
   #ofRun(owner: Owner): Table {

@@ -5,7 +5,8 @@ import type { Owner } from '../model/lease.ts';
 import type { HeldLease, Table } from '../model/ports/table.ts';
 import { describeTunnel } from '../model/ports/wording.ts';
 import { type Problem, type ProblemCode, TITLES } from '../model/problem.ts';
-import { hasStandardError, openStandardError, warningText } from '../system/standard-error.ts';
+import { openStandardError, warningText } from '../system/standard-error.ts';
+import { KeptOutputs } from './kept-outputs.ts';
 import type { Log } from './log.ts';
 import type { Runs } from './runs.ts';
 
@@ -14,9 +15,6 @@ const NOT_FAILURES: readonly ProblemCode[] = ['host-key-accepted', 'ssh-config-k
 
 /** A flood of failures is passed to others no more often than this. */
 const TELL_AGAIN_MS = 1000;
-
-/** Writes the problem, if any, to those whose runs have ended meanwhile. */
-export type CloseOutputs = (problem?: Problem) => Promise<void>;
 
 export interface ReporterHost {
   readonly folder: string;
@@ -30,6 +28,7 @@ export interface ReporterHost {
 /** Gets what went wrong into the log, into `status`, and to the runs that it concerns. */
 export class Reporter {
   lastError: SidecarStatus['lastError'] = null;
+  readonly outputs = new KeptOutputs();
   readonly #host: ReporterHost;
   readonly #justTold = new Set<string>();
 
@@ -53,6 +52,7 @@ export class Reporter {
   /** For what a dependent suffers from, after which Terraform may never call the provider again. */
   announce(owner: Owner, problem: Problem, tunnel?: string): void {
     this.record(problem);
+    if (this.outputs.addIfLate(owner.pid, problem)) return;
     const warnings = this.#host.runs.find(owner)?.warnings;
     if (!warnings?.add(problem, tunnel)) return;
     this.#host.warningsChanged();
@@ -71,22 +71,6 @@ export class Reporter {
     if (otherRun && this.#isNews(`${otherRun.pid} ${problem.cause}`))
       (await openStandardError(otherRun.pid))?.writeAndClose(warningText(problem));
     await Promise.all(leases.map((held) => this.announceTo(held, problem)));
-  }
-
-  /**
-   * A client that writes and closes may be its run's last act, and the run's output goes with the run. So that is opened
-   * before the client is looked up.
-   */
-  keepOutputs(leases: Table): CloseOutputs {
-    // Elsewhere, finding the output takes as long as finding the client.
-    const pids = process.platform === 'linux' ? new Set(leases.map(({ lease }) => lease.owner.pid)) : [];
-    const kept = [...pids].map((pid) => ({ pid, output: openStandardError(pid) }));
-    return async (problem) => {
-      for (const { pid, output } of kept.splice(0)) {
-        const isTooLate = problem && !hasStandardError(pid) && this.#isNews(`${pid} ${problem.cause}`);
-        (await output)?.writeAndClose(isTooLate ? warningText(problem) : '');
-      }
-    };
   }
 
   /** To the run of a lease, which may be in another sidecar. */

@@ -66,7 +66,10 @@ export class Sidecar {
 
     const head = (): LedgerHead => this.#head();
     const publish = (): void => store.publish();
-    const checkIdle = (): void => idleWatch.check();
+    const checkIdle = (): void => {
+      if (!dispatcher.isBusy && !tunnels.haveConnections) reporter.outputs.close();
+      idleWatch.check();
+    };
     const failed = (leases: Table, problem: Problem): void => reporter.failed(leases, problem);
     const observer = { log, warn: (problem: Problem): void => reporter.queue(problem) };
     const session = route ? new Session(route, new RouteDialer(route, legs, observer), observer) : undefined;
@@ -78,8 +81,17 @@ export class Sidecar {
     const store: LeaseStore = new LeaseStore({ files, head, needsKeeper: () => keeper.renewSoon() });
     const reporter: Reporter = new Reporter({ ...files, runs, log, warningsChanged: publish });
     const bastion = session && { session, timeoutMs: waitMs };
-    const tunnels = new Tunnels({ store, bastion, capacity, log, failed, connectionEnded: checkIdle });
-    const dispatcher = new Dispatcher({
+    const { outputs } = reporter;
+    const tunnels: Tunnels = new Tunnels({
+      store,
+      outputs,
+      bastion,
+      capacity,
+      log,
+      failed,
+      connectionEnded: checkIdle,
+    });
+    const dispatcher: Dispatcher = new Dispatcher({
       store,
       tunnels,
       callers,

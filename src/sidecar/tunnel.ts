@@ -22,6 +22,7 @@ export interface TunnelHost {
   /** Absent in the sidecar that only reserves ports. */
   readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
+  connectionBegan(): void;
   connectionEnded(): void;
   /** Tells the runs that have the tunnel why a connection failed. */
   failed(problem: Problem): void;
@@ -172,6 +173,7 @@ export class Tunnel {
     // A socket's error always ends in its close.
     socket.on('error', () => undefined).once('close', () => closed.abort(CLOSED));
     this.idle.clear();
+    this.#host.connectionBegan();
     const serve = async (): Promise<void> => {
       try {
         await handle(socket, closed);

@@ -35,7 +35,7 @@ export class InProcessMachine {
   /** A sidecar whose route ends on this machine. `name` tells routes apart. */
   async startSidecar(name: string): Promise<InProcessSidecar> {
     const route = {
-      paths: [[{ kind: 'here', name, destination: name }]],
+      paths: [[{ kind: 'here', name }]],
       connectTimeoutMs: 500,
       retryLogin: false,
       lingerMs: 0,

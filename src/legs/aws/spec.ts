@@ -74,14 +74,8 @@ export function awsSpec(
   const access = accessOf(block, written, machine, settings.command_env ?? undefined);
   const tags = sortedTags(written);
   const { instance_id: id } = written;
-  // An id is one machine. Tags find another in each account and region.
-  const { region, profile, keys, webIdentity, roles, configFiles, credentialsFiles, env } = access;
-  const arns = [webIdentity?.role, ...roles].map((role) => role?.arn);
-  const place = id ? [id] : [tags, region, profile, keys, arns, configFiles, credentialsFiles, env];
   return {
     name: `${block} ${id || tags.map((tag) => tag.join('=')).join(',')}`,
-    destination: JSON.stringify([block, ...place]),
-    outline: JSON.stringify([block, id || tags]),
     isCarrier: sshHop !== undefined,
     block,
     access,

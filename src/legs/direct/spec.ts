@@ -16,8 +16,7 @@ const OWN_ADDRESS =
   /^((127|0|169\.254)(\.\d+)+|\[(::1?|::ffff:(7f..|0|a9fe):[\da-f]+|fe[89ab].:.*|fd00:ec2::254)\])$/;
 
 export function directSpec(bastion: DirectSpec['bastion']): DirectSpec {
-  const beyond = 'route' in bastion ? bastion.route.paths.flat().map(({ destination }) => destination) : [];
-  return { kind: 'direct', name: 'direct', destination: JSON.stringify(['direct', ...beyond]), bastion };
+  return { kind: 'direct', name: 'direct', bastion };
 }
 
 /** Whether the target means another thing on each machine, so that dialling it here would be the wrong place. */

@@ -91,7 +91,6 @@ export async function resolveCluster(
     kind: KUBERNETES,
     name: `kubernetes ${server.replace('https://', '')}`,
     identity,
-    destination: JSON.stringify([identity, insecure]),
     server: server.replace(/(?<!:)\/{2,}/g, '/'),
     serverName: withoutBrackets(tlsServerName ?? new URL(server).hostname),
     trust,

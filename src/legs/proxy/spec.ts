@@ -16,13 +16,10 @@ export interface ProxySpec extends LegSpec, ProxyTls {
 }
 
 export function proxySpec(url: string, tls?: ProxyTls): ProxySpec {
-  // Some proxies pick their exit by the user's name.
-  const { protocol, username, host } = new URL(url);
-  const destination = JSON.stringify([protocol, username, host]);
+  const { protocol, host } = new URL(url);
   return {
     kind: 'proxy',
     name: `proxy ${host}`,
-    destination,
     isCarrier: true,
     url,
     ...(protocol === 'https:' && tls),

@@ -112,13 +112,7 @@ export interface AlgorithmLists {
 }
 
 export function sshSpec(hop: Omit<SshSpec, keyof LegSpec>): SshSpec {
-  const { host, port, username, trust } = hop;
-  // The environment of KnownHostsCommand differs between jobs, and leads nowhere else.
-  const knownHostsCommand = trust.knownHostsCommand?.command.argv;
-  const destination = JSON.stringify([host, port, username, { ...trust, knownHostsCommand }]);
-  // A gateway may pick the machine behind it by the user's name, and show one host key for all.
-  const outline = JSON.stringify([host, port, username]);
-  return { kind: SSH, name: formatHop(hop), destination, outline, ...hop };
+  return { kind: SSH, name: formatHop(hop), ...hop };
 }
 
 export function isSshSpec(spec: LegSpec): spec is SshSpec {

@@ -98,7 +98,7 @@ export async function openRecorded(
   }
 }
 
-/** A block of this run holds the port for another destination, and will not let go. */
+/** A block of this run holds the port for another tunnel, and will not let go. */
 function isOwnRunsDoing({ code, transient }: Problem): boolean {
   return code === 'port-held' && !transient;
 }

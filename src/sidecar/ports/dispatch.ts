@@ -20,7 +20,7 @@ import type { CallerFinder } from '../../system/callers/finder.ts';
 import type { Capacity } from '../capacity.ts';
 import type { Keeper } from '../keeper.ts';
 import { relay, resetSocket } from '../relay.ts';
-import type { CloseOutputs, Reporter } from '../reporter.ts';
+import type { Reporter } from '../reporter.ts';
 import { clientOf, describeCaller } from './client.ts';
 import { connectForHandoff, listenForHandoffs } from './handoff.ts';
 import type { LeaseStore } from './lease-store.ts';
@@ -88,13 +88,11 @@ export class Dispatcher {
   accept(socket: Socket, place: ListenAddress): void {
     if (!this.#makeRoom(socket, () => this.#host.store.at(place))) return;
     this.#underWay++;
-    const closeOutputs = this.#host.reporter.keepOutputs(this.#host.store.at(place));
-    const admission = this.#admit(socket, place, closeOutputs)
-      .catch((error: unknown) => {
-        resetSocket(socket);
-        this.#host.reporter.failed(this.#host.store.at(place), problemOf(error));
-      })
-      .finally(closeOutputs);
+    this.#host.reporter.outputs.keep(this.#host.store.at(place));
+    const admission = this.#admit(socket, place).catch((error: unknown) => {
+      resetSocket(socket);
+      this.#host.reporter.failed(this.#host.store.at(place), problemOf(error));
+    });
     this.#admissions.set(admission, place.port);
     void admission.then(() => {
       this.#admissions.delete(admission);
@@ -141,7 +139,7 @@ export class Dispatcher {
     }
   }
 
-  async #admit(socket: Socket, place: ListenAddress, closeOutputs: CloseOutputs): Promise<void> {
+  async #admit(socket: Socket, place: ListenAddress): Promise<void> {
     const { store, callers, reporter, waitMs } = this.#host;
     const caller = await callers.find(socket);
     const deadline = performance.now() + waitMs;
@@ -163,9 +161,8 @@ export class Dispatcher {
             routing.reason === 'other-run' ? situation.client.runs[0] : undefined,
             problem,
           );
-        return closeOutputs(problem);
+        return;
       }
-      void closeOutputs();
       if (routing.way === 'tunnel' && (await this.#carry(socket, routing.carrier, peers))) return;
       const obstacle = obstacleOf(routing);
       if (obstacle.transient && performance.now() < deadline) await sleep(RETRY_MS);

@@ -3,6 +3,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/ports/table.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { formatListenAddress, formatSpec } from '../../model/tunnel.ts';
+import type { KeptOutputs } from '../kept-outputs.ts';
 import type { Log } from '../log.ts';
 import { Tunnel, type TunnelHost } from '../tunnel.ts';
 import { ByPort } from './by-port.ts';
@@ -17,9 +18,10 @@ function isSameWay(one: Way, other: Way): boolean {
   return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
 }
 
-export interface TunnelsHost extends Omit<TunnelHost, 'failed'> {
+export interface TunnelsHost extends Omit<TunnelHost, 'failed' | 'connectionBegan'> {
   readonly log: Log;
   readonly store: LeaseStore;
+  readonly outputs: KeptOutputs;
   /** Tells the runs of these leases why a connection failed. */
   failed(leases: Table, problem: Problem): void;
 }
@@ -44,6 +46,10 @@ export class Tunnels {
 
   get isClosing(): boolean {
     return this.#closing.size > 0;
+  }
+
+  get haveConnections(): boolean {
+    return this.isClosing || this.all.some(({ connections }) => connections.count > 0);
   }
 
   find(way: Way): Tunnel | undefined {
@@ -103,7 +109,8 @@ export class Tunnels {
       });
     }
     const failed = (problem: Problem): void => this.#host.failed(this.#holdersOf(tunnel), problem);
-    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed });
+    const connectionBegan = (): void => this.#host.outputs.keep(this.leasesOf(tunnel));
+    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed, connectionBegan });
     this.#open.add(tunnel);
     return tunnel;
   }

@@ -56,7 +56,7 @@ async function dial(route, { factory = LEGS, signal = AbortSignal.timeout(60_000
 /** Logs in to an sshd over the leg, whatever kind of target that takes. */
 async function dialSshOver({ route, target, said }, signal?) {
   const { paths } = await resolveRoute(sshd.settings, 'bastion', machineWith());
-  const adapter = { kind: 'adapter', name: 'adapter', destination: '', isCarrier: true };
+  const adapter = { kind: 'adapter', name: 'adapter', isCarrier: true };
   const toTarget = async (below) => ({
     name: below.name,
     connect: (_, attempt) => below.connect(target, attempt),

@@ -209,6 +209,22 @@ describe("a provisioner's 1.5 MB arrive over 4 Mbit/s", () => {
     expect(await arrived).toBe('complete');
   });
 
+  test("or the end of the run's output says that they did not", async () => {
+    const options = { more: { connect_timeout: '3s' } };
+    const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), {
+      providers: [],
+    });
+    proxy.throttle({ up: 100_000 });
+    const apply = workspace.spawn(['apply', '-auto-approve'], {
+      wrapper: ['/bin/sh', '-c', '"$@" 2>&1 | cat', 'sh'],
+    });
+    await apply.until('it had applied', () => apply.stdout.includes('Apply complete'));
+
+    proxy.freeze();
+
+    expect((await apply.finished).text).toContain('Data did not reach the target');
+  });
+
   test('or jumphost_close says that they did not', async () => {
     const options = { more: { connect_timeout: '3s' }, rest: CLOSE };
     const workspace = await createWorkspace(configuration(upload(1_500_000).file, options), {

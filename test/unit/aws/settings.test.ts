@@ -60,16 +60,13 @@ test('a route takes only the variables of AWS, and equal tags in two profiles ar
     );
     return route.paths[0][0];
   };
-  const destinations = (block) =>
-    Promise.all(
-      ['staging', 'production'].map(async (AWS_PROFILE) => (await leg(block, { AWS_PROFILE })).destination),
-    );
 
   expect(await leg({ instance_id: ID }, { CI_JOB_ID: '1' })).toEqual(
     await leg({ instance_id: ID }, { CI_JOB_ID: '2' }),
   );
-  expect(new Set(await destinations({ instance_id: ID })).size).toBe(1);
-  expect(new Set(await destinations({ instance_tags: { Name: 'bastion' } })).size).toBe(2);
+  expect(await leg({ instance_id: ID }, { AWS_PROFILE: 'staging' })).not.toEqual(
+    await leg({ instance_id: ID }, { AWS_PROFILE: 'production' }),
+  );
 });
 
 test('the folders of SSL_CERT_DIR are made absolute, since the sidecar runs in another', async () => {

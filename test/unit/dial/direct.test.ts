@@ -5,7 +5,6 @@ import {
   routeForTunnel,
   routesForTunnels,
 } from '../../../src/legs/direct/spec.ts';
-import { afterLogin, compareDestinations, destinationOf } from '../../../src/model/ports/destination.ts';
 import { machineSettingsOf } from '../../../src/settings/machine-settings.ts';
 import { machineWith } from '../../support/machine.ts';
 
@@ -30,13 +29,12 @@ describe('two jobs whose proxy commands run in different folders', () => {
   const forward = (host) => ({ kind: 'forward', target: { host, port: 5432 } });
 
   test.each([
-    ['a target that is dialled from here', 'same', forward('db.internal')],
-    ["the bastion's loopback", 'different', forward('localhost')],
-    ['SOCKS, which can reach that too', 'different', { kind: 'socks' }],
-  ])('with no proof, the destinations of %s are %s', (_, likeness, tunnel) => {
+    ['a target that is dialled from here', true, forward('db.internal')],
+    ["the bastion's loopback", false, forward('localhost')],
+    ['SOCKS, which can reach that too', false, { kind: 'socks' }],
+  ])('for %s, two bastions give one route: %s', (_, isShared, tunnel) => {
     const [one, other] = ['/one', '/other'].map((cwd) => routeForTunnel(routeIn(cwd), tunnel));
-    const reached = (route) => afterLogin(destinationOf(route), []);
-    expect(compareDestinations(reached(one), reached(other))).toBe(likeness);
+    expect(JSON.stringify(one) === JSON.stringify(other)).toBe(isShared);
     // So a killed sidecar's tunnels are opened again.
     expect(routesForTunnels(routeIn('/one'))).toContainEqual(one);
   });

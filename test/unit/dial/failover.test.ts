@@ -25,7 +25,7 @@ function dialerOf(hosts, paths = Object.keys(hosts).map((name) => [name])) {
       return (links[name] = fakeLink(name));
     },
   });
-  const specs = paths.map((path) => path.map((name) => ({ kind: 'fake', name, destination: name })));
+  const specs = paths.map((path) => path.map((name) => ({ kind: 'fake', name })));
   const dialer = new RouteDialer(
     { ...routeOf(), paths: specs },
     { secrets: () => [], load: async (spec) => legOf(spec) },

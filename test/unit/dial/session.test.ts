@@ -24,7 +24,7 @@ function sessionWith(outcomes, more = {}) {
   const dialer = new FakeDialer(...outcomes);
   const warnings = [];
   const route = {
-    ...routeOf({ kind: 'fake', name: 'bastion', destination: '' }),
+    ...routeOf({ kind: 'fake', name: 'bastion' }),
     connectTimeoutMs: 30_000,
     ...more,
   };

@@ -84,10 +84,8 @@ test('a cluster is its server and authority, and not its user or its file', asyn
   const names = ['a', 'b', 'a-rebuilt', 'teleport-1', 'teleport-2', 'a-other-user'];
   const routes = await Promise.all(names.map((config_path) => routeOf({ config_path })));
 
-  for (const keyOf of [identityOf, (route) => route.paths[0][0].destination]) {
-    expect(new Set(routes.map((route) => JSON.stringify(keyOf(route)))).size).toBe(5);
-    expect(keyOf(routes.at(-1))).toEqual(keyOf(routes[0]));
-  }
+  expect(new Set(routes.map(identityOf)).size).toBe(5);
+  expect(identityOf(routes.at(-1))).toEqual(identityOf(routes[0]));
   // Ports derive from it.
   expect(identityOf(routes[0])).toBe('https://a.example.com:6443 with the authority 63c1dd951ffedf6f');
 });

@@ -32,8 +32,6 @@ describe('precedence', () => {
           {
             kind: 'ssh',
             name: `${machine.username}@bastion:22`,
-            destination: expect.any(String),
-            outline: expect.any(String),
             host: 'bastion',
             port: 22,
             username: machine.username,
