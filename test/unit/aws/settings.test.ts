@@ -49,7 +49,7 @@ test("a port follows from the instance, and never from the machine's way to log 
   expect(awsPortKey({ ...tagged, assume_role })).toEqual(['eu-west-1', '111122223333', 'a', '1', 'b', '2']);
 });
 
-test('a route takes only the variables of AWS, and equal tags in two profiles are two destinations', async () => {
+test('a route takes only the variables of AWS, and two profiles make two routes', async () => {
   const machine = machineWith();
   const leg = async (block, env) => {
     const route = await resolveRoute(

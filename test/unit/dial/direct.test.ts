@@ -46,7 +46,7 @@ describe('the settings of the machine', () => {
 
   test('come from the provider block, then from the environment', () => {
     const env = { JUMPHOST_DIRECT: ' True\n', JUMPHOST_ACCESS: 'run' };
-    expect(of({})).toEqual({ access: 'machine', direct: false });
+    expect(of({})).toEqual({ access: undefined, direct: false });
     expect(of({ access: '', direct: null }, env)).toEqual({ access: 'run', direct: true });
     expect(of({ access: 'user', direct: false }, env)).toEqual({ access: 'user', direct: false });
   });
@@ -57,11 +57,4 @@ describe('the settings of the machine', () => {
       expect(() => of({}, { [name]: 'usr' })).toThrow(`${name} is not valid`);
     },
   );
-
-  test('access is an error where the system cannot tell who connects', () => {
-    expect(() => of({ access: 'user' }, {}, { platform: 'darwin' })).toThrow(
-      'does not tell who is connecting',
-    );
-    expect(of({ access: 'machine' }, {}, { platform: 'darwin' }).access).toBe('machine');
-  });
 });

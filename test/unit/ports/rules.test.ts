@@ -34,6 +34,7 @@ const CASES = [
   ['a reservation where the block has a route', [recorded('a')], recorded('a', reserved), 'block-has-fresher-lease keep'],
   ['a configuration after its own state', [recorded('a')], configured('a', api, otherRoute), 'same-block replace'],
   ['a state after its sidecar was killed', [configured('a', { health: 'gone' })], recorded('a', otherRoute), 'same-block replace'],
+  ['a data source that is reopened after a kill', [configured('d', data, { health: 'gone' })], configured('d', data, otherRoute, { reopens: 'one' }), 'undefined undefined'],
   ["a data source's route after its reservation", [saved('d', data, reserved)], saved('d', data), 'same-block replace'],
   ['data sources of two aliases with one id', [configured('d', data)], configured('d', data, otherRoute), 'two-blocks refuse'],
   ['a second set of secrets', [saved('a')], saved('a', otherRoute, { suppliesSecrets: true }), 'aliases-offer-different-secrets refuse'],
@@ -72,6 +73,8 @@ const CASES = [
   ["a bastion's port and a replacement", [held('replaced', 'a', remote)], configured('b', remote, api), 'port-passes-on replace'],
   ["a bastion's port that has passed on", [configured('b', remote, api)], held('replaced', 'a', remote), 'successor-has-the-port keep'],
   ["a bastion's port and equal blocks that change", [recorded('a', remote), recorded('b', remote)], configured('b', remote, api), 'equal-blocks-change-together replace'],
+  ["a bastion's port that is kept, and a new block", [configured('b', remote, api)], held('kept', 'a', remote), 'two-blocks refuse'],
+  ["a bastion's port that is left with new secrets", [leaving('a', remote)], leaving('a', remote, otherRoute), 'block-is-leaving-already keep'],
   ["a bastion's port and a new block", [recorded('a', remote)], configured('b', remote, api), 'two-blocks refuse'],
 ];
 
