@@ -24,6 +24,8 @@ export interface TunnelHost {
   readonly capacity: Capacity;
   connectionBegan(): void;
   connectionEnded(): void;
+  /** Throws if the runs that have the tunnel remember other host keys than the login has. */
+  checkHostKeys(): void;
   /** Tells the runs that have the tunnel why a connection failed. */
   failed(problem: Problem): void;
 }
@@ -176,6 +178,7 @@ export class Tunnel {
     this.#host.connectionBegan();
     const serve = async (): Promise<void> => {
       try {
+        this.#host.checkHostKeys();
         await handle(socket, closed);
       } catch (error) {
         const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';

@@ -1,35 +1,21 @@
+import { keysWhere } from '../../model/host-keys.ts';
 import type { BlockEvent } from '../../model/ports/lease-state.ts';
 import { problemOf } from '../../model/problem.ts';
 import { asKnown, type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
-import type { Call, WithPrivate } from '../../plugin/provider.ts';
-import type { Bastion } from '../../settings/bastion.ts';
-import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
-import { type DescribedTunnel, keyOf, newBlockId } from '../keys.ts';
-import type { PortOutcome, TunnelKind } from '../kinds/kind.ts';
+import { checkReplacement, keysAfterLogin } from '../host-keys.ts';
+import { keyOf, newBlockId } from '../keys.ts';
+import type { PortOutcome } from '../kinds/kind.ts';
 import { tellOfBlock } from '../leases.ts';
 import { type ConfiguredTunnel, openConfigured } from '../open.ts';
-import { clusterForSavedPlan } from '../resume/cluster.ts';
-import { decodePrivateData, encodePrivateData, type PrivateData } from '../resume/private-data.ts';
+import { machineNoteOf, notesOn } from '../resume/notes.ts';
+import { encodePrivateData, type PrivateData } from '../resume/private-data.ts';
 import { recordFor } from '../resume/record.ts';
 import { portInSavedPlan } from '../resume/resume.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
 import { type TunnelDraft, withOutputs } from '../tunnel-values.ts';
-
-export interface Planning {
-  readonly context: ProviderContext;
-  readonly kind: TunnelKind;
-  readonly config: TunnelDraft;
-  readonly call: Call;
-  readonly machine: PrivateData['machine'];
-}
-
-export type Plan = WithPrivate<TunnelDraft> & { readonly replaceFor?: readonly string[] };
-
-export interface KnownTunnel extends DescribedTunnel {
-  readonly bastion: Bastion;
-  readonly key: string;
-}
+import type { KnownTunnel, Plan, Planning } from './planning.ts';
+import { promisedKey, promisePort } from './resource-promise.ts';
 
 /** Undefined while anything is unknown, or while a file is missing that the apply may write. */
 export async function knownTunnelOf({
@@ -66,34 +52,38 @@ export interface OpenedInPlan {
 
 /** Opens the tunnel as configured, since dependents refresh and read through it while Terraform plans. */
 export async function openAsPlanned(
-  { context, call }: Planning,
+  { context, call, hostKeys = {}, renewedHops: renewed }: Planning,
   tunnel: KnownTunnel,
   use: PlannedUse,
 ): Promise<OpenedInPlan> {
   const { bastion, key } = tunnel;
   const request = { ...tunnel.request, listenPort: tunnel.request.listenPort ?? use.port };
-  const port = await openConfigured(context, { ...tunnel, ...use, request, until: 'tried' }, call);
-  const record = recordFor(bastion);
-  await warnIfUnresumable(context, record, call);
+  const keys = keysWhere(hostKeys, (name) => !renewed?.includes(name));
+  const opening = { ...tunnel, ...use, request, keyMemory: { keys, renewed }, until: 'tried' } as const;
+  const { port, seenKeys = {} } = await openConfigured(context, opening, call);
+  const route = await context.route(bastion, call.signal);
+  const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);
+  await warnIfUnresumable(context, notes.record, call);
   const planned = {
     blockId: use.blockId,
     key,
     request: { ...request, listenPort: port },
     isNew: use.form === 'planned',
-    portWaitMs: (await context.route(bastion, call.signal)).connectTimeoutMs,
+    portWaitMs: route.connectTimeoutMs,
   };
-  return { port, privateData: { record, planned, cluster: await clusterForSavedPlan(context, bastion) } };
+  const sawKeys = Object.keys(seenKeys).length > 0;
+  return { port, privateData: { ...notes, planned, sawKeys, renewedHops: renewed } };
 }
 
 export function planOf(
-  { kind, config, machine }: Planning,
+  { context, kind, config, hostKeys }: Planning,
   port: PortOutcome,
   id: TunnelDraft['id'],
   privateData: PrivateData,
 ): Plan {
   return {
     values: withOutputs(kind, config, port, id),
-    private: encodePrivateData({ ...privateData, machine }),
+    private: encodePrivateData({ hostKeys, ...privateData, machine: machineNoteOf(context) }),
   };
 }
 
@@ -110,9 +100,9 @@ export function unsettledPortOf({ config }: Planning, keptPort: number | null): 
 }
 
 /** `earlier` is what the first half of a replacement planned. */
-export async function planCreation(planning: Planning, earlier: string | undefined): Promise<Plan> {
+export async function planCreation(planning: Planning, earlier: PrivateData): Promise<Plan> {
   const { context, config, call } = planning;
-  const { releasesId, pinnedId: succeedsId } = decodePrivateData(earlier);
+  const { releasesId, pinnedId: succeedsId, outdatedHops } = earlier;
   if (config.enabled === false) return planOf(planning, null, UNKNOWN, { releasesId });
   const tellPredecessor = async (event: BlockEvent): Promise<void> => {
     if (succeedsId !== undefined) await tellOfBlock(context, 'mark', { blockId: succeedsId, event }, call);
@@ -120,21 +110,40 @@ export async function planCreation(planning: Planning, earlier: string | undefin
   const tunnel = await knownTunnelOf(planning);
   if (!tunnel) {
     await tellPredecessor('successor-unknown');
-    return planOf(planning, UNKNOWN, UNKNOWN, {
+    // A replacement's address would lead to the old tunnel, or be in its way.
+    const planned =
+      releasesId === undefined && succeedsId === undefined ? await promisePort(planning) : undefined;
+    return planOf(planning, planned?.request.listenPort ?? UNKNOWN, UNKNOWN, {
+      planned,
       releasesId,
       succeedsId,
+      outdatedHops,
       unsettledPort: unsettledPortOf(planning, null),
     });
   }
   // The old lease gives way only once this block has the port, so that no third one can. On the bastion the two
   // cannot overlap.
   if (tunnel.request.listensOnBastion) await tellPredecessor('successor-ready');
-  const shown = await portInSavedPlan(context, tunnel.key, recordFor(tunnel.bastion));
-  const { port, privateData } = await openAsPlanned(planning, tunnel, {
-    blockId: newBlockId('planned'),
-    form: 'planned',
-    port: shown,
-  });
+  const promised = await promisedKey(planning, tunnel);
+  const key = promised ?? tunnel.key;
+  const shown = await portInSavedPlan(context, key, promised ? undefined : recordFor(tunnel.bastion));
+  const { port, privateData } = await openAsPlanned(
+    planning,
+    { ...tunnel, key },
+    {
+      blockId: newBlockId('planned'),
+      form: 'planned',
+      port: shown,
+    },
+  );
+  if (!privateData.sawKeys) {
+    const route = await context.route(tunnel.bastion, call.signal);
+    await checkReplacement(
+      context,
+      { route, spec: tunnel.request.spec, keys: privateData.hostKeys },
+      call.signal,
+    );
+  }
   await tellPredecessor('successor-ready');
   return planOf(planning, port, UNKNOWN, { ...privateData, releasesId, succeedsId });
 }

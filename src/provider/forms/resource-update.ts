@@ -3,21 +3,20 @@ import { isDeepStrictEqual } from 'node:util';
 import { leasesOfRun, PortRefused } from '../../control/tunnels.ts';
 import { isOnlyOnBastion } from '../../legs/direct/spec.ts';
 import { UNKNOWN } from '../../model/schema.ts';
-import type { WithPrivate } from '../../plugin/provider.ts';
 import { ScopedError } from '../diagnostics.ts';
+import { outdatedHopsOf } from '../host-keys.ts';
 import { keyOf } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
-import { decodePrivateData } from '../resume/private-data.ts';
+import type { PrivateData } from '../resume/private-data.ts';
+import { withLentSecrets, withoutSecrets } from '../secrets.ts';
 import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
+import type { KnownTunnel, Plan, Planning } from './planning.ts';
 import {
   configuredPortOf,
-  type KnownTunnel,
   knownTunnelOf,
   openAsPlanned,
   type OpenedInPlan,
-  type Plan,
   planOf,
-  type Planning,
   unsettledPortOf,
 } from './resource-plan.ts';
 import { type FromState, openRecorded, usableBastion } from './resource-state.ts';
@@ -38,7 +37,7 @@ async function hasNewTarget({ context, kind, prior, call }: Updating, tunnel: Kn
   if (spec.kind === 'socks') return false;
   if (!isDeepStrictEqual(spec, kind.request(prior).spec)) return true;
   if (spec.kind !== 'forward' || !isOnlyOnBastion(spec.target)) return false;
-  const bastion = await usableBastion(context, kind, prior, undefined, call.signal);
+  const bastion = await usableBastion(context, kind, withoutSecrets(prior), undefined, call.signal);
   return bastion !== null && (await keyOf(context, { ...tunnel, bastion }, call.signal)) !== tunnel.key;
 }
 
@@ -106,21 +105,42 @@ async function openUpdated(updating: Updating, tunnel: KnownTunnel): Promise<Ope
   return openOnNewPort(updating, tunnel);
 }
 
+async function findOutdatedHops(
+  { context, kind, config, call }: Planning,
+  prior: TunnelValues,
+  record: PrivateData['record'],
+): Promise<string[] | undefined> {
+  if (context.bastionOf(kind, config)) return undefined;
+  const bastion = await usableBastion(
+    context,
+    kind,
+    withoutSecrets(prior),
+    record && { ...record, omitted: [] },
+    call.signal,
+  );
+  const written = ownSettings(kind, config) ?? context.configured?.settings ?? {};
+  return bastion ? outdatedHopsOf(await context.route(bastion, call.signal), written) : undefined;
+}
+
 export async function planUpdate(
   planning: Planning,
-  { values: prior, private: stored }: WithPrivate<TunnelValues>,
+  state: TunnelValues,
+  { record, predecessors, hostKeys: keys }: PrivateData,
 ): Promise<Plan> {
   const { context, kind, config, call } = planning;
+  const [before, after] = [state, config].map((values) => ownSettings(kind, withoutSecrets(values)));
+  const prior = withLentSecrets(state, config, isDeepStrictEqual(before, after));
   const { id, name, enabled } = prior;
   if (id === null) throw new Error('The state has a tunnel with no id.');
-  const { record, predecessors } = decodePrivateData(stored);
   const old = enabled === false ? undefined : kind.request(prior);
   const recordedPort = old?.listenPort ?? null;
   const configuredPort = configuredPortOf(config);
   const pinnedId = recordedPort !== null && configuredPort === recordedPort ? id : undefined;
+  const outdatedHops = await findOutdatedHops(planning, prior, record);
   const openOld: Updating['openOld'] = async (how) => {
     const bastion = await usableBastion(context, kind, prior, record, call.signal);
-    await openRecorded(context, kind, prior, { ...how, bastion, predecessors }, call);
+    const keyMemory = { keys, outdated: outdatedHops };
+    await openRecorded(context, kind, prior, { ...how, bastion, predecessors, keyMemory }, call);
   };
 
   // Dependents that are replaced still use the old port.
@@ -134,7 +154,10 @@ export async function planUpdate(
   else if (old && config.name !== name) await openOld({ state: 'kept', until: 'listening', strict: true });
 
   if (config.name !== name)
-    return { ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId }), replaceFor: ['name'] };
+    return {
+      ...planOf(planning, UNKNOWN, UNKNOWN, { releasesId: id, pinnedId, outdatedHops }),
+      replaceFor: ['name'],
+    };
   if (config.enabled === false) return planOf(planning, null, id, { record });
 
   const tunnel = await knownTunnelOf(planning);
@@ -163,6 +186,7 @@ export async function planUpdate(
     {
       record,
       pinnedId,
+      outdatedHops,
       unsettledPort: unsettledPortOf(planning, recordedPort),
     },
   );

@@ -4,6 +4,7 @@ import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { formatListenAddress, formatSpec } from '../../model/tunnel.ts';
 import type { KeptOutputs } from '../kept-outputs.ts';
+import type { HostKeyWitness } from '../host-keys.ts';
 import type { Log } from '../log.ts';
 import { Tunnel, type TunnelHost } from '../tunnel.ts';
 import { ByPort } from './by-port.ts';
@@ -18,7 +19,8 @@ function isSameWay(one: Way, other: Way): boolean {
   return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
 }
 
-export interface TunnelsHost extends Omit<TunnelHost, 'failed' | 'connectionBegan'> {
+export interface TunnelsHost extends Omit<TunnelHost, 'failed' | 'connectionBegan' | 'checkHostKeys'> {
+  readonly keyWitness: HostKeyWitness;
   readonly log: Log;
   readonly store: LeaseStore;
   readonly outputs: KeptOutputs;
@@ -110,7 +112,9 @@ export class Tunnels {
     }
     const failed = (problem: Problem): void => this.#host.failed(this.#holdersOf(tunnel), problem);
     const connectionBegan = (): void => this.#host.outputs.keep(this.leasesOf(tunnel));
-    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed, connectionBegan });
+    const checkHostKeys = (): void =>
+      this.#host.keyWitness.checkRuns(() => this.#holdersOf(tunnel).map(({ lease }) => lease));
+    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed, connectionBegan, checkHostKeys });
     this.#open.add(tunnel);
     return tunnel;
   }
