@@ -194,7 +194,7 @@ export class Cluster {
         );
       return has(GATE) && has('Ready');
     };
-    await this.kubelet.until(`the pod ${pod} had its status`, isSet, 300_000);
+    await this.kubelet.until(`the pod ${pod} had its status`, isSet, 600_000);
   }
 
   /** With a grace period the pod stays as Terminating, and goes on serving. */

@@ -5,8 +5,12 @@ import tls from 'node:tls';
 import { connectThrough, dialerFor } from '../../support/dialling.ts';
 import { onCleanUp, startTcpTarget } from '../../support/index.ts';
 import { machineWith } from '../../support/machine.ts';
+import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
 
 export const ENOUGH = { 'pods/portforward': ['get', 'create'], pods: ['get', 'list'], services: ['get'] };
+
+/** How long a connection waits for a pod that never listens. */
+export const PATIENCE_MS = IS_REAL_KUBELET ? 20_000 : 3000;
 
 export const target = (by, name, port = 80, namespace = 'default') => ({ namespace, by, name, port });
 

@@ -4,12 +4,12 @@ import { Attempt } from '../../../src/dial/attempt.ts';
 import { connectThrough } from '../../support/dialling.ts';
 import { startTcpTarget } from '../../support/index.ts';
 import { refusal } from '../../support/machine.ts';
-import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
 import {
   answerOn,
   clusterDialer,
   dialCluster,
   ENOUGH,
+  PATIENCE_MS,
   startFront,
   startNamed,
   target,
@@ -18,8 +18,6 @@ import {
 
 const check = (link, to) =>
   Attempt.run(AbortSignal.timeout(60_000), { limitMs: 60_000 }, (attempt) => link.check(to, attempt));
-/** How long a connection waits for a pod that never listens. */
-const PATIENCE_MS = IS_REAL_KUBELET ? 10_000 : 2000;
 const hex = (digits) => Buffer.from(digits.replaceAll(' ', ''), 'hex');
 
 export function protocolTests(shared) {

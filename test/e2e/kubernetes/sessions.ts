@@ -1,8 +1,11 @@
 import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { Attempt } from '../../../src/dial/attempt.ts';
 import { connectThrough } from '../../support/dialling.ts';
 import { faultsBefore } from '../../support/fault-proxy.ts';
 import { onCleanUp, startTcpTarget, waitFor } from '../../support/index.ts';
-import { dialCluster, target } from './helpers.ts';
+import { refusal } from '../../support/machine.ts';
+import { dialCluster, PATIENCE_MS, target } from './helpers.ts';
 
 const TO = target('service', 'reused');
 const BLOCK = Buffer.alloc(65_536, 'x');
@@ -70,6 +73,27 @@ export function sessionTests(shared) {
     expect(String(await once(left.at(-1), 'data'))).toBe('late');
     next.write('mine');
     expect(String(await once(next, 'data'))).toBe('mine');
+  });
+
+  test("a target's reset reaches its own client, and leaves the one that has its session alone", async () => {
+    const left = [];
+    const next = await reusedAfter((stream) => left.push(stream.end()));
+
+    sockets.at(-2).resetAndDestroy();
+    await expect(text(left.at(-1))).rejects.toThrow('reset by peer');
+    next.write('mine');
+    expect(String(await once(next, 'data'))).toBe('mine');
+  });
+
+  test('a session to a pod leads each connection to its own port', async () => {
+    (await reusedAfter((stream) => stream.destroy())).destroy();
+    const closedPort = target('pod', 'reused-0', 1);
+    const inTime = (work) => Attempt.run(AbortSignal.timeout(PATIENCE_MS), { limitMs: PATIENCE_MS }, work);
+
+    const problem = await refusal(inTime((attempt) => link.connect(closedPort, attempt)).then(text));
+
+    expect(problem.cause).toContain('Nothing listens on port 1');
+    await echoed('still here');
   });
 
   test.each([
