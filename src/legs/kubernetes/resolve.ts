@@ -50,7 +50,7 @@ export async function locateCluster(written: WrittenCluster, machine: Machine): 
   const server = url.origin + url.pathname.replace(/\/+$/, '');
   // The kubeconfig's name belongs to the kubeconfig's server.
   const tlsServerName = settings.tls_server_name ?? (settings.host ? undefined : cluster?.tlsServerName);
-  const { ca, insecure } = trustOf(settings, cluster);
+  const { ca, insecure } = trustOf(url, settings, cluster);
   const identity = [
     server,
     tlsServerName !== undefined && `as ${printable(tlsServerName)}`,
@@ -175,11 +175,11 @@ function toldToPlugins(server: string): string {
   return `${scheme.toLowerCase()}${host}${path.replace(/[^!-~]+/g, encodeURI)}`;
 }
 
-function trustOf(settings: ClusterSettings, cluster?: Cluster): Checking {
+function trustOf({ protocol }: URL, settings: ClusterSettings, cluster?: Cluster): Checking {
   const isOverridden = settings.insecure || settings.cluster_ca_certificate !== undefined;
   const insecure = isOverridden ? settings.insecure : (cluster?.insecure ?? false);
   const ca = isOverridden ? settings.cluster_ca_certificate : cluster && authorityOf(cluster);
-  if (insecure && ca !== undefined) {
+  if (insecure && ca !== undefined && protocol === 'https:') {
     throw kubeconfigProblem(
       'The cluster has a certificate authority, and is also set to be insecure.',
       'Remove `insecure`, KUBE_INSECURE or `insecure-skip-tls-verify`.',

@@ -88,6 +88,16 @@ test.each(
   });
 });
 
+test('settings for TLS that contradict each other do not matter to a plain server', async () => {
+  const world = new World();
+  const plain = `server: http://127.0.0.1:${await world.startApiServer('plain', [])}`;
+  const files = { config: await written(world, 'token: t', `${plain}\n    insecure-skip-tls-verify: true`) };
+
+  const { counts } = await compareWithKubectl(world, [{ name: 'plain', files, kubeconfigs: ['config'] }]);
+
+  expect(counts).toEqual({ bothAgree: 1 });
+});
+
 test("a kubeconfig may be the shell's pipe, on the command line and in Terraform", async () => {
   const world = new World();
   const workspace = await createWorkspace(

@@ -49,7 +49,7 @@ export class World {
       const port = Number(url.split(':').at(-1));
       socket.on('error', () => undefined);
       if (!this.#ports.has(port)) return void socket.destroy();
-      this.calls.push({ proxy: name, url, login: headers['proxy-authorization'] });
+      this.calls.push({ proxy: name, url: url.toLowerCase(), login: headers['proxy-authorization'] });
       const onward = connect(port, '127.0.0.1').on('error', () => socket.destroy());
       socket.on('close', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
       socket.pipe(onward).pipe(socket);
