@@ -72,8 +72,13 @@ export class KubernetesLeg implements Leg {
         streams.add(stream.once('close', () => streams.delete(stream)));
         return stream;
       });
-    const redial = (target: Target, limitMs: number, signal: AbortSignal): Promise<PortForward> =>
-      withDeadline({ timeoutMs: limitMs, signal }, (limit) =>
+    const redial = (
+      target: Target,
+      limitMs: number,
+      endsAt: number,
+      signal: AbortSignal,
+    ): Promise<PortForward> =>
+      withDeadline({ timeoutMs: Math.max(1, endsAt - performance.now()), signal }, (limit) =>
         Attempt.run(limit, { limitMs }, (attempt) => connect(target, attempt, 'redial')),
       );
 
@@ -82,7 +87,10 @@ export class KubernetesLeg implements Leg {
       connect: async (target, attempt) => {
         const { limitMs } = attempt;
         const stream = await connect(target, attempt, 'first try');
-        return new Redialling(stream, (signal) => redial(target, limitMs, signal));
+        let endsAt: number | undefined;
+        return new Redialling(stream, (signal) =>
+          redial(target, limitMs, (endsAt ??= performance.now() + limitMs), signal),
+        );
       },
       check: async (target, attempt) => void (await connect(target, attempt, 'check')).destroy(),
       close: () => {

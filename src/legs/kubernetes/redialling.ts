@@ -1,7 +1,7 @@
 import { Duplex } from 'node:stream';
 import { ForwardingFailed, type PortForward } from './port-forward.ts';
 
-/** Gives a connection whose dial is confirmed. */
+/** Gives a connection whose dial seems to have worked. On a busy node, its failure may still be reported later. */
 type Redial = (signal: AbortSignal) => Promise<PortForward>;
 
 /**
@@ -11,11 +11,12 @@ type Redial = (signal: AbortSignal) => Promise<PortForward>;
 export class Redialling extends Duplex {
   readonly #closing = new AbortController();
   #stream: PortForward;
-  /** Undefined once it was used, or the dial is known to have worked. */
+  /** Undefined while it runs, and once the dial is known to have worked. */
   #redial: Redial | undefined;
   #replacing: Promise<void> | undefined;
   #firstWrite: Buffer | undefined;
   #hasEnded = false;
+  #hasLaterWrites = false;
   #finish: (() => void) | undefined;
 
   constructor(stream: PortForward, redial: Redial) {
@@ -84,6 +85,7 @@ export class Redialling extends Duplex {
   }
 
   async #settled(): Promise<void> {
+    this.#hasLaterWrites = true;
     if (this.#redial) await this.#stream.taken();
     if (this.#stream.errored) this.#recover(this.#stream.errored);
     this.#redial = this.#firstWrite = undefined;
@@ -99,18 +101,19 @@ export class Redialling extends Duplex {
       return;
     }
     this.#replacing = redial(this.#closing.signal).then(
-      (stream) => this.#replace(stream, firstWrite),
+      (stream) => this.#replace(stream, firstWrite, redial),
       (failure: unknown) => void this.destroy(failure as Error),
     );
   }
 
-  #replace(stream: PortForward, firstWrite: Buffer | undefined): void {
+  #replace(stream: PortForward, firstWrite: Buffer | undefined, redial: Redial): void {
     if (this.destroyed) {
       stream.destroy();
       return;
     }
     this.#replacing = undefined;
     this.#stream = stream;
+    if (!this.#hasLaterWrites) [this.#redial, this.#firstWrite] = [redial, firstWrite];
     this.#listen();
     if (firstWrite) stream.write(firstWrite);
     if (this.#hasEnded) stream.end();

@@ -85,6 +85,14 @@ export function sessionTests(shared) {
     expect(String(await once(next, 'data'))).toBe('mine');
   });
 
+  test("a target's close on a reused session is a clean end", async () => {
+    const stream = await reusedAfter((earlier) => earlier.destroy());
+
+    sockets.at(-1).end('goodbye');
+
+    expect(await text(stream)).toBe('goodbye');
+  });
+
   test('a session to a pod leads each connection to its own port', async () => {
     (await reusedAfter((stream) => stream.destroy())).destroy();
     const closedPort = target('pod', 'reused-0', 1);
