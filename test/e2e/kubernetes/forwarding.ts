@@ -251,7 +251,7 @@ export function forwardingTests(shared) {
     );
     const rude = await connectThrough(link, target('service', 'rude'));
     rude.write('hello');
-    await expect(text(rude)).rejects.toThrow('reset by peer');
+    await expect(text(rude)).rejects.toThrow('reset the connection');
   });
 
   test('keepalive gives up a frozen connection, and the next waits for the API server to return', async () => {

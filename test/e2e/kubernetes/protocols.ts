@@ -125,7 +125,7 @@ export function protocolTests(shared) {
     const stream = await connectThrough(await dialCluster(cluster.settings), target('service', 'once'));
     stream.write('pay');
 
-    await expect(text(stream)).rejects.toThrow('reset by peer');
+    await expect(text(stream)).rejects.toThrow('reset the connection');
     expect([connections, upgradesTo('once-0')]).toEqual([1, ['SPDY']]);
   });
 

@@ -80,7 +80,7 @@ export function sessionTests(shared) {
     const next = await reusedAfter((stream) => left.push(stream.end()));
 
     sockets.at(-2).resetAndDestroy();
-    await expect(text(left.at(-1))).rejects.toThrow('reset by peer');
+    await expect(text(left.at(-1))).rejects.toThrow('reset the connection');
     next.write('mine');
     expect(String(await once(next, 'data'))).toBe('mine');
   });

@@ -9,6 +9,7 @@ package main
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -17,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -59,14 +61,13 @@ func (p pod) forward(port string, stream io.ReadWriteCloser) error {
 	return err
 }
 
-// serve reports whether the connection ended without an error.
-func (p pod) serve(port string, data io.ReadWriteCloser, errors io.Writer) bool {
-	err := p.forward(port, data)
+func (p pod) report(port string, err error, to io.Writer) {
 	if err != nil {
-		fmt.Fprintf(errors, "error forwarding port %s to pod %s, uid : %v", port, p.name, err)
+		fmt.Fprintf(to, "error forwarding port %s to pod %s, uid : %v", port, p.name, err)
 	}
-	return err == nil
 }
+
+func isReset(err error) bool { return errors.Is(err, syscall.ECONNRESET) }
 
 func main() {
 	certificate, err := tls.LoadX509KeyPair(os.Args[2], os.Args[3])

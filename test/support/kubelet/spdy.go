@@ -48,9 +48,12 @@ func serveSpdy(p pod, response http.ResponseWriter) {
 		go func() {
 			defer errors.Close()
 			defer data.Close()
-			if !p.serve(data.Headers().Get("port"), data, errors) {
-				data.Reset()
+			port := data.Headers().Get("port")
+			// containerd 1.7 tells of a target's reset only by resetting the error stream.
+			if err := p.forward(port, data); isReset(err) {
 				errors.Reset()
+			} else {
+				p.report(port, err, errors)
 			}
 		}()
 	})

@@ -48,7 +48,8 @@ func serveWebSocket(p pod, response http.ResponseWriter, request *http.Request) 
 			preamble := binary.LittleEndian.AppendUint16(nil, uint16(port))
 			data.Write(preamble)
 			errors.Write(preamble)
-			p.serve(strconv.FormatUint(port, 10), data, errors)
+			number := strconv.FormatUint(port, 10)
+			p.report(number, p.forward(number, data), errors)
 		}()
 		for {
 			var message []byte
