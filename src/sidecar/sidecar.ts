@@ -68,7 +68,10 @@ export class Sidecar {
 
     const head = (): LedgerHead => this.#head();
     const publish = (): void => store.publish();
-    const checkIdle = (): void => idleWatch.check();
+    const checkIdle = (): void => {
+      if (!dispatcher.isBusy && !tunnels.haveConnections) reporter.outputs.close();
+      idleWatch.check();
+    };
     const failed = (leases: Table, problem: Problem): void => reporter.failed(leases, problem);
     const keyWitness = new HostKeyWitness(() => store.all.map(({ lease }) => lease));
     const observer = { log, keyWitness, warn: (problem: Problem): void => reporter.queue(problem) };
@@ -81,8 +84,9 @@ export class Sidecar {
     const store: LeaseStore = new LeaseStore({ files, head, needsKeeper: () => keeper.renewSoon() });
     const reporter: Reporter = new Reporter({ ...files, runs, log, warningsChanged: publish });
     const bastion = session && { session, timeoutMs: waitMs };
-    const tunnels = new Tunnels({
+    const tunnels: Tunnels = new Tunnels({
       store,
+      outputs: reporter.outputs,
       bastion,
       keyWitness,
       capacity,
@@ -90,7 +94,7 @@ export class Sidecar {
       failed,
       connectionEnded: checkIdle,
     });
-    const dispatcher = new Dispatcher({
+    const dispatcher: Dispatcher = new Dispatcher({
       store,
       tunnels,
       callers,

@@ -1,8 +1,9 @@
 // The syntax of AWS's config and credentials files. The AWS CLI and hashicorp/aws each pass over some lines that
 // the other reads, and then sign as someone else. This reads every line that either of them reads.
+import { existsSync } from 'node:fs';
 import { LIMITS } from '../../model/limits.ts';
 import { type JumphostError, messageOf } from '../../model/problem.ts';
-import { readTextFile, UnreadableFile } from '../../system/text-file.ts';
+import { readTextFile } from '../../system/text-file.ts';
 import { noCredentials } from './problems.ts';
 
 const NAMES = [
@@ -47,6 +48,7 @@ export interface Setting {
   readonly indent: number;
   /** Its header is in a form that hashicorp/aws does not read. */
   readonly isOnlyForCli: boolean;
+  readonly isNested?: boolean;
   /** The value as typed, and the lines in which it goes on. */
   readonly lines: string[];
 }
@@ -102,6 +104,9 @@ export function readSharedFile(file: string): Map<string, Settings> {
       };
       if (above && isEmpty(above)) {
         if (name === 'endpoint_url') section?.set(`${above.name}.${name}`, setting);
+        // A profile whose only key is nested would sign with whatever comes next.
+        if (name === 'aws_access_key_id' && !section?.has(name))
+          section?.set(name, { ...setting, isNested: true });
       } else {
         if (USED.has(name)) section?.set(name, setting);
         last = setting;
@@ -136,7 +141,8 @@ function linesOf(file: string): string[] {
   try {
     text = readTextFile(file, LIMITS.awsFileBytes);
   } catch (error) {
-    if (error instanceof UnreadableFile && error.absent) return [];
+    // A container's user often may not look into HOME at all, and AWS's clients then go on.
+    if (!existsSync(file)) return [];
     throw unreadable(messageOf(error));
   }
   const lines = text.split(/\r\n?|\n/, LIMITS.awsFileLines + 1);
@@ -152,6 +158,7 @@ export function valueOf(setting: Setting): string {
   const refuse = (fault: string, remedy: string): never => {
     throw noCredentials(`The ${name} in ${placeOf(setting)} ${fault}.`, remedy);
   };
+  if (setting.isNested) refuse('is indented under a setting with no value', 'Indent it as that setting is.');
   if (text.length > LIMITS.awsValueChars)
     refuse(`is over the limit of ${LIMITS.awsValueChars} characters`, 'Correct it.');
   if (name === 'credential_process') {

@@ -31,7 +31,7 @@ export function forwardingTests(shared) {
     return { proxy, settings: { ...cluster.settings, host: `https://127.0.0.1:${proxy.port}` } };
   }
 
-  test('real kubectl passes through the stand-in kubelet', async () => {
+  test('real kubectl passes through the kubelet', async () => {
     await cluster.expose('for-kubectl', (await startTcpTarget(answerTransfer)).port);
     const port = await cluster.kubectlForward('service/for-kubectl', 'main');
     const works = [{ seed: 99, up: 8 << 20, down: 8 << 20 }];
@@ -81,8 +81,13 @@ export function forwardingTests(shared) {
   });
 
   test('a headless service keeps its port, as it does for kubectl', async () => {
-    await cluster.addPod('headless', { ports: { 80: await startNamed('port'), 8080: await startNamed('targetPort') } });
-    await cluster.addService('headless', { clusterIP: 'None', ports: [{ name: 'main', port: 80, targetPort: 8080 }] });
+    await cluster.addPod('headless', {
+      ports: { 80: await startNamed('port'), 8080: await startNamed('targetPort') },
+    });
+    await cluster.addService('headless', {
+      clusterIP: 'None',
+      ports: [{ name: 'main', port: 80, targetPort: 8080 }],
+    });
     const link = await dialCluster(cluster.settings);
 
     for (const port of [80, 'main']) {
@@ -246,7 +251,7 @@ export function forwardingTests(shared) {
     );
     const rude = await connectThrough(link, target('service', 'rude'));
     rude.write('hello');
-    await expect(text(rude)).rejects.toThrow('reset by peer');
+    await expect(text(rude)).rejects.toThrow('reset the connection');
   });
 
   test('keepalive gives up a frozen connection, and the next waits for the API server to return', async () => {

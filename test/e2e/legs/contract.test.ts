@@ -56,7 +56,7 @@ async function dial(route, { factory = LEGS, signal = AbortSignal.timeout(60_000
 /** Logs in to an sshd over the leg, whatever kind of target that takes. */
 async function dialSshOver({ route, target, said }, signal?) {
   const { paths } = await resolveRoute(sshd.settings, 'bastion', machineWith());
-  const adapter = { kind: 'adapter', name: 'adapter', destination: '', isCarrier: true };
+  const adapter = { kind: 'adapter', name: 'adapter', isCarrier: true };
   const toTarget = async (below) => ({
     name: below.name,
     connect: (_, attempt) => below.connect(target, attempt),
@@ -218,7 +218,9 @@ describe.each(LEG_KINDS.map((kind) => [kind.name, kind]))('%s', (name, kind) => 
   test('on a slow link, a new connection does not wait for the uploads before it', async () => {
     let uploaded = 0;
     farEnd.serve = (socket) =>
-      socket.on('data', (chunk) => (String(chunk) === 'ping' ? socket.write(chunk) : (uploaded += chunk.length)));
+      socket.on('data', (chunk) =>
+        String(chunk) === 'ping' ? socket.write(chunk) : (uploaded += chunk.length),
+      );
     const link = await dial(rig.route);
     const uploads = await Promise.all([1, 2, 3].map(() => connectThrough(link, rig.target)));
     slowDown({ up: 500_000 });
