@@ -20,11 +20,11 @@ beforeEach(async () => {
 function workspaceWith(settings) {
   return createWorkspace(`
     ${providerBlock({ ...sshd.settings, ...settings })}
-    data "jumphost_ssh" "web" {
+    resource "jumphost_ssh" "web" {
       url        = "${web.url}"
       local_port = ${port}
     }
-    data "http" "web" { url = data.jumphost_ssh.web.local_url }
+    data "http" "web" { url = jumphost_ssh.web.local_url }
     output "body" { value = data.http.web.response_body }
   `);
 }
@@ -62,7 +62,7 @@ test('a random UID with no user name anywhere is told to set one', async () => {
 });
 
 test('a full disk under HOME and the runtime folder costs the log and the recorded key, not the tunnel', async () => {
-  const workspace = await workspaceWith({ host_key: undefined });
+  const workspace = await workspaceWith({ host_key: undefined, host_key_policy: 'accept-new' });
   const fill = 'mount -t tmpfs -o size=4k,mode=700 none "$HOME" && head -c 4096 /dev/zero > "$HOME/ballast"';
   const isFull = '! echo x 2> /dev/null > "$HOME/probe"';
 
