@@ -78,8 +78,8 @@ export class Forwarder {
         if (!problem.transient) this.#cache(error);
         const endsCheck = purpose === 'check' && problem.code === 'pod-unreachable';
         if (!problem.transient || endsCheck || problem.code === 'connection-lost') throw error;
-        this.#setback = { problem, at: performance.now() };
-        attempt.waitFor(() => problem);
+        const told = this.#noteSetback(problem);
+        attempt.waitFor(() => told);
         // Waiting connections pause in turn, so that their number does not load the API server.
         await this.#retries.take(attempt, async () => {
           if (this.#setback) await pause(RETRY_MS, attempt.signal);
@@ -91,6 +91,15 @@ export class Forwarder {
   forgetFailure(): void {
     this.#failure.expire();
     if (this.#lookup?.found instanceof JumphostError) this.#lookup = undefined;
+  }
+
+  /** A cut can swallow the kubelet's report, so a fresh report is kept in its place. Gives the one that counts. */
+  #noteSetback(problem: Problem): Problem {
+    const [last, at] = [this.#setback, performance.now()];
+    const isReported = last?.problem.code === 'pod-unreachable' && last.at > at - FRESH_MS;
+    if (isReported && problem.code === 'cluster-unreachable') return last.problem;
+    this.#setback = { problem, at };
+    return problem;
   }
 
   /** A burst of connections fails once, and so does not lengthen the time for which that is remembered. */
@@ -224,7 +233,7 @@ export class Forwarder {
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
       if (stream.hasSpoken || error.isOfProgram) return;
       this.#suspect(endpoint);
-      this.#setback = { problem: this.#explain(error, endpoint).problem, at: performance.now() };
+      this.#noteSetback(this.#explain(error, endpoint).problem);
     });
   }
 
