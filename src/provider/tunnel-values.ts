@@ -8,6 +8,8 @@ import {
   UNKNOWN,
   type Unknown,
 } from '../model/schema.ts';
+import { tidied } from '../model/tidy.ts';
+import { decodeValues } from '../plugin/values.ts';
 import { BASTION_ATTRIBUTES } from '../settings/bastion-attributes.ts';
 import { attributesOf, blockIn, blocksFor } from '../settings/leg-blocks.ts';
 import { STRAYS_IN_BASTION } from '../settings/strays.ts';
@@ -32,8 +34,15 @@ const COMMON_ATTRIBUTES = {
     type: { nesting: 'single', attributes: BASTION_ATTRIBUTES, strays: STRAYS_IN_BASTION },
     presence: 'optional',
     description:
-      'How to reach the bastion, in place of the provider block and the `JUMPHOST_` variables. Terraform ' +
-      'writes it, secrets included, into the state of a resource or data source.',
+      'How to reach the bastion, in place of the provider block and the `JUMPHOST_` variables. Its secrets ' +
+      'stay out of the state, unless `store_secrets` is set.',
+  },
+  store_secrets: {
+    type: 'bool',
+    presence: 'optional',
+    description:
+      "Keep the secrets of the tunnel's own settings in the state, in clear, for the commands that do not read the " +
+      'configuration. Default `false`. An ephemeral tunnel stores nothing.',
   },
   id: { type: 'string', presence: 'computed', description: 'Names the tunnel for `jumphost_close`.' },
 } as const satisfies Attributes;
@@ -44,14 +53,13 @@ export type TunnelDraft = Draft<TunnelAttributes>;
 export type TunnelValues = Known<TunnelAttributes>;
 
 /** The schema and validation that the three forms of a kind share. */
-export function tunnelBlock(kind: TunnelKind, extra: Attributes = {}): Block<TunnelAttributes> {
+export function tunnelBlock(kind: TunnelKind): Block<TunnelAttributes> {
   return {
     description: kind.description,
     attributes: {
       ...kind.attributes,
       ...COMMON_ATTRIBUTES,
       ...attributesOf(blocksFor(kind.lastLeg)),
-      ...extra,
     },
     validate(config, call) {
       kind.validate?.(config, call);
@@ -60,6 +68,13 @@ export function tunnelBlock(kind: TunnelKind, extra: Attributes = {}): Block<Tun
       validateLegBlocks(config, call);
     },
   };
+}
+
+/** From the JSON of a state or a plan. Throws if that does not fit the schema. */
+export function decodeTunnelValues(kind: TunnelKind, json: object): TunnelValues {
+  const { attributes } = tunnelBlock(kind);
+  const values = decodeValues({ json: Buffer.from(JSON.stringify(json)) }, attributes);
+  return tidied(values ?? {}, attributes) as unknown as TunnelValues;
 }
 
 /** The block's values once its port is settled. Terraform forbids changing one that is configured. */

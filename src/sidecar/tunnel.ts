@@ -22,7 +22,10 @@ export interface TunnelHost {
   /** Absent in the sidecar that only reserves ports. */
   readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
+  connectionBegan(): void;
   connectionEnded(): void;
+  /** Throws if the runs that have the tunnel remember other host keys than the login has. */
+  checkHostKeys(): void;
   /** Tells the runs that have the tunnel why a connection failed. */
   failed(problem: Problem): void;
 }
@@ -172,8 +175,10 @@ export class Tunnel {
     // A socket's error always ends in its close.
     socket.on('error', () => undefined).once('close', () => closed.abort(CLOSED));
     this.idle.clear();
+    this.#host.connectionBegan();
     const serve = async (): Promise<void> => {
       try {
+        this.#host.checkHostKeys();
         await handle(socket, closed);
       } catch (error) {
         const clientLeft = closed.aborted && problemOf(error).code === 'cancelled';

@@ -1,95 +1,185 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Resource } from '../../plugin/provider.ts';
+import { JumphostError } from '../../model/problem.ts';
+import { hasUnknown, type Known, UNKNOWN } from '../../model/schema.ts';
+import type { Resource, WithPrivate } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
+import { keysAfterLogin, refreshKeys, renewedHops } from '../host-keys.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { newBlockId } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
 import { openConfigured } from '../open.ts';
-import { clusterForSavedPlan } from '../resume/cluster.ts';
 import { handPortOver, predecessorsOnPort } from '../resume/hand-over.ts';
-import { decodePrivateData, encodePrivateData } from '../resume/private-data.ts';
-import { machineForSavedPlan } from '../resume/machine.ts';
-import { recordFor } from '../resume/record.ts';
+import { machineNoteOf, notesOn } from '../resume/notes.ts';
+import {
+  decodePrivateData,
+  decodeStored,
+  encodePrivateData,
+  type PrivateData,
+  restored,
+  RESUME,
+} from '../resume/private-data.ts';
 import { warnIfUnresumable } from '../resume/warnings.ts';
-import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
+import {
+  type SecretNotes,
+  secretNotesOf,
+  secretNotStored,
+  secretsIn,
+  withoutSecrets,
+  withWriteOnlySecrets,
+} from '../secrets.ts';
+import {
+  type TunnelAttributes,
+  tunnelBlock,
+  type TunnelDraft,
+  type TunnelValues,
+  withOutputs,
+} from '../tunnel-values.ts';
 import { configuredPortOf, planCreation } from './resource-plan.ts';
+import { checkSecrets, concealsSecrets } from './resource-secrets.ts';
 import { planUpdate } from './resource-update.ts';
-import { keepPortForRemoval, openBeforePlan, successorInSavedPlan, usableBastion } from './resource-state.ts';
+import {
+  bastionOfState,
+  keepPortForRemoval,
+  openBeforePlan,
+  successorInSavedPlan,
+  usableBastion,
+} from './resource-state.ts';
 
-export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<TunnelAttributes> {
+type ResourceAttributes = TunnelAttributes & typeof RESUME;
+type State = WithPrivate<Known<ResourceAttributes>>;
+
+/** A state's values as this machine can use them, and all else that it has of the tunnel. */
+function unpack(state: State): { values: TunnelValues; stored: PrivateData } {
+  const stored = decodeStored(state.values.resume, state.private);
+  return { values: restored(state.values, stored), stored };
+}
+
+/** Terraform sees no change in a write-only attribute, so `resume` has to show it. */
+function hasChanges(planned: TunnelDraft, { values }: State, { stored, withheld }: SecretNotes): boolean {
+  const after: Readonly<Record<string, unknown>> = withoutSecrets(planned);
+  const isChanged = ([name, value]: [string, unknown]): boolean =>
+    name !== 'resume' && !isDeepStrictEqual(after[name], value);
+  return (
+    hasUnknown(planned) ||
+    Object.entries(withoutSecrets(values)).some(isChanged) ||
+    !isDeepStrictEqual(secretNotesOf(planned), { stored, withheld })
+  );
+}
+
+export function tunnelResource(kind: TunnelKind, context: ProviderContext): Resource<ResourceAttributes> {
+  const block = tunnelBlock(kind);
   return {
-    ...tunnelBlock(kind),
+    ...block,
+    attributes: { ...withWriteOnlySecrets(block.attributes), ...RESUME },
 
-    // The only call during a dependent's `import`. It brings no private data to fall back on.
+    conceal: (values) => (concealsSecrets(context) ? withoutSecrets(values) : values),
+
+    // Secrets that are among the attributes move into `resume`, where they serve until the next apply.
+    upgrade(state) {
+      const outputs = kind.outputs(state, state.enabled === false ? null : kind.request(state).listenPort);
+      const added = Object.entries(outputs).filter(([name]) => name === 'host_header');
+      const secrets = secretsIn(state);
+      if (Object.keys(secrets).length === 0) return Object.fromEntries(added);
+      const resume = encodePrivateData({ ...decodePrivateData(state.resume), stored: secrets });
+      return { ...Object.fromEntries(added), resume };
+    },
+
+    // The only call during a dependent's `import`.
     async load(state, call) {
       if (!context.configured || state.enabled === false) return;
-      const bastion = await usableBastion(context, kind, state, undefined, call.signal);
-      await openBeforePlan(context, kind, state, { bastion, until: 'listening' }, call);
+      const { values, stored } = unpack({ values: state });
+      const bastion = await usableBastion(context, kind, values, undefined, call.signal);
+      const keyMemory = { keys: stored.hostKeys };
+      await openBeforePlan(context, kind, values, { bastion, keyMemory, until: 'listening' }, call);
     },
 
     async read(prior, call) {
-      const { values } = prior;
-      if (values.enabled === false) return prior;
-      const { record: recorded, predecessors } = decodePrivateData(prior.private);
-      const bastion = await usableBastion(context, kind, values, recorded, call.signal);
-      await openBeforePlan(context, kind, values, { bastion, predecessors, until: 'tried' }, call);
-      const isCurrent = bastion !== null && isDeepStrictEqual(bastion, context.bastionOf(kind, values));
-      const record = isCurrent ? recordFor(bastion) : recorded;
-      const cluster = await clusterForSavedPlan(context, bastion);
-      if (!(await context.owner()).command?.skipsConfiguration)
-        return { values, private: encodePrivateData({ record, cluster, predecessors }) };
-      await warnIfUnresumable(context, record, call);
-      return {
+      if (prior.values.enabled === false) return prior;
+      const { signal } = call;
+      const { command } = await context.owner();
+      const { values, stored } = unpack(prior);
+      const { predecessors, ...recorded } = stored;
+      const { hostKeys: keys, withheld } = recorded;
+      if (withheld && command?.onlyRefreshes)
+        throw new JumphostError(secretNotStored(withheld, 'A refresh does not read the configuration.'));
+      const bastion = await usableBastion(context, kind, values, recorded.record, signal);
+      await openBeforePlan(
+        context,
+        kind,
         values,
-        private: encodePrivateData({
-          record,
-          cluster,
-          predecessors,
-          machine: await machineForSavedPlan(context),
-        }),
+        { bastion, predecessors, keyMemory: { keys }, until: 'tried' },
+        call,
+      );
+
+      let notes: PrivateData = { ...recorded, machine: machineNoteOf(context) };
+      if (bastion && isDeepStrictEqual(bastion, bastionOfState(context, kind, values))) {
+        const tunnel = { route: await context.route(bastion, signal), spec: kind.request(values).spec, keys };
+        const now = await notesOn(context, bastion, await refreshKeys(context, tunnel, signal), signal);
+        notes = { ...notes, ...now, origin: recorded.origin ?? now.origin };
+      }
+      if (command?.skipsConfiguration) await warnIfUnresumable(context, notes.record, call);
+      return {
+        values: { ...prior.values, resume: encodePrivateData(notes) },
+        private: encodePrivateData({ predecessors }),
       };
     },
 
     async plan({ config, prior, replaced }, call) {
-      const planning = { context, kind, config, call, machine: await machineForSavedPlan(context) };
-      return prior ? planUpdate(planning, prior) : planCreation(planning, replaced);
+      const { values, stored = decodePrivateData(replaced) } = prior ? unpack(prior) : {};
+      await checkSecrets(context, config, prior && stored, call);
+      const renewed = await renewedHops(context, values?.id ?? undefined);
+      const planning = { context, kind, config, call, hostKeys: stored.hostKeys, renewedHops: renewed };
+      const plan = await (values ? planUpdate(planning, values, stored) : planCreation(planning, stored));
+      // A bastion that was replaced under its old name changes nothing but the key.
+      const isUnchanged = prior && !renewed && !hasChanges(plan.values, prior, stored);
+      return { ...plan, values: { ...plan.values, resume: isUnchanged ? prior.values.resume : UNKNOWN } };
     },
 
-    planDeletion: (prior, call) =>
-      keepPortForRemoval(context, kind, prior.values, decodePrivateData(prior.private), call),
+    planDeletion(prior, call) {
+      const { values, stored } = unpack(prior);
+      return keepPortForRemoval(context, kind, values, stored, call);
+    },
 
     async apply({ config, planned, prior }, call) {
       const id = prior?.id ?? newBlockId('resource');
+      const { planned: tunnel, hostKeys: keys, renewedHops: renewed } = decodePrivateData(planned.private);
+      // A change of white space alone is none to the plan.
+      const resumeOf = (notes: PrivateData): string | null =>
+        planned.values.resume === UNKNOWN
+          ? encodePrivateData({ ...notes, ...secretNotesOf(config) })
+          : planned.values.resume;
       if (config.enabled === false) {
         await tellOfBlock(context, 'mark', { blockId: id, event: 'deleted' }, call);
-        return { values: withOutputs(kind, config, null, id), private: encodePrivateData({}) };
+        const values = { ...withOutputs(kind, config, null, id), resume: resumeOf({ hostKeys: keys }) };
+        return { values, private: encodePrivateData({}) };
       }
       const bastion = context.bastionOf(kind, config);
-      // Terraform plans again just before this call, when all is known.
-      const tunnel = decodePrivateData(planned.private).planned;
       // The plan lets a kubeconfig be missing that the apply may yet write.
-      if (bastion && !tunnel) await context.route(bastion, call.signal);
-      if (!bastion || !tunnel)
+      const route = bastion && (await context.route(bastion, call.signal));
+      // Terraform plans again just before this call, when all is known.
+      if (!bastion || !route || !tunnel)
         throw new Error('Terraform applied a tunnel whose settings were still unknown.');
-      const port = await openConfigured(
+      const { port, seenKeys } = await openConfigured(
         context,
         {
           request: tunnel.request,
           bastion,
           name: config.name,
           blockId: id,
+          key: tunnel.key,
           form: 'resource',
           until: 'usable',
+          keyMemory: { keys, renewed },
           plannedAs: tunnel.blockId === id ? undefined : tunnel.blockId,
           keepsRecordedPort: !tunnel.isNew && configuredPortOf(config) === null,
         },
         call,
       );
       await handPortOver(context, { id, port }, call);
-      const predecessors = await predecessorsOnPort(context, { id, port });
+      const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);
       return {
-        values: withOutputs(kind, config, port, id),
-        private: encodePrivateData({ record: recordFor(bastion), predecessors }),
+        values: { ...withOutputs(kind, config, port, id), resume: resumeOf(notes) },
+        private: encodePrivateData({ predecessors: await predecessorsOnPort(context, { id, port }) }),
       };
     },
 

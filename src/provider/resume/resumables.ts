@@ -2,15 +2,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { BastionSettings } from '../../model/bastion-settings.ts';
 import { parseDuration } from '../../model/duration.ts';
-import { tidied } from '../../model/tidy.ts';
-import { decodeValues } from '../../plugin/values.ts';
+import { hasUnknown } from '../../model/schema.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import { settingsFor } from '../../settings/leg-blocks.ts';
 import type { TunnelKind } from '../kinds/kind.ts';
 import { KINDS } from '../kinds/kinds.ts';
 import type { SavedOpening } from '../open.ts';
-import { ownSettings, tunnelBlock, type TunnelValues } from '../tunnel-values.ts';
+import { decodeTunnelValues, ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import type { SavedTunnel } from './plan-state.ts';
+import { restored } from './private-data.ts';
 import type { ResumeRecord } from './record.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { needOf } from './stakes.ts';
@@ -26,9 +26,7 @@ export interface Resumable {
 
 /** As the forms would see them. Throws if they do not fit the schema. */
 export function savedValuesOf(kind: TunnelKind, saved: SavedTunnel): TunnelValues {
-  const { attributes } = tunnelBlock(kind);
-  const values = decodeValues({ json: Buffer.from(JSON.stringify(saved.attributes)) }, attributes);
-  return tidied(values ?? {}, attributes) as unknown as TunnelValues;
+  return restored(decodeTunnelValues(kind, saved.attributes), saved.privateData);
 }
 
 /** Undefined if there is nothing to reopen. */
@@ -52,7 +50,13 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const settings = own ?? record?.settings;
   if (!settings) throw new Error('Its route was not recorded.');
   const machine = change ? change.machine : saved.privateData.machine;
-  const bastion: Bastion = { settings, source: own ? 'bastion' : 'provider', lastLeg: kind.lastLeg, machine };
+  const bastion: Bastion = {
+    settings,
+    source: own ? 'bastion' : 'provider',
+    lastLeg: kind.lastLeg,
+    machine,
+    from: 'the saved plan',
+  };
 
   const request = kind.request(values);
   const isConfirmed =
@@ -60,13 +64,15 @@ function resumableOf(saved: SavedTunnel, plan: SavedPlan): Resumable | undefined
   const awaits = record?.omitted.length ? record : undefined;
   const options: SavedOpening = {
     request,
-    bastion: awaits ? null : bastion,
+    // Without its secrets the port is only reserved, until the plan's change of the tunnel brings them.
+    bastion: awaits || hasUnknown(own) ? null : bastion,
     name,
     blockId: id,
     key: saved.isDataSource ? id.replace(/^data-/, '') : change?.planned?.key,
     form: saved.isDataSource ? 'data' : 'resource',
     isConfirmed,
     predecessors: saved.privateData.predecessors,
+    keyMemory: { keys: saved.privateData.hostKeys },
     portWaitMs: movesAway ? 0 : parseDuration(bastion.settings.connect_timeout ?? ''),
   };
   return { saved, options, awaits, movesAway };

@@ -49,7 +49,7 @@ test("a port follows from the instance, and never from the machine's way to log 
   expect(awsPortKey({ ...tagged, assume_role })).toEqual(['eu-west-1', '111122223333', 'a', '1', 'b', '2']);
 });
 
-test('a route takes only the variables of AWS, and equal tags in two profiles are two destinations', async () => {
+test('a route takes only the variables of AWS, and two profiles make two routes', async () => {
   const machine = machineWith();
   const leg = async (block, env) => {
     const route = await resolveRoute(
@@ -60,16 +60,13 @@ test('a route takes only the variables of AWS, and equal tags in two profiles ar
     );
     return route.paths[0][0];
   };
-  const destinations = (block) =>
-    Promise.all(
-      ['staging', 'production'].map(async (AWS_PROFILE) => (await leg(block, { AWS_PROFILE })).destination),
-    );
 
   expect(await leg({ instance_id: ID }, { CI_JOB_ID: '1' })).toEqual(
     await leg({ instance_id: ID }, { CI_JOB_ID: '2' }),
   );
-  expect(new Set(await destinations({ instance_id: ID })).size).toBe(1);
-  expect(new Set(await destinations({ instance_tags: { Name: 'bastion' } })).size).toBe(2);
+  expect(await leg({ instance_id: ID }, { AWS_PROFILE: 'staging' })).not.toEqual(
+    await leg({ instance_id: ID }, { AWS_PROFILE: 'production' }),
+  );
 });
 
 test('the folders of SSL_CERT_DIR are made absolute, since the sidecar runs in another', async () => {

@@ -5,7 +5,6 @@ import {
   routeForTunnel,
   routesForTunnels,
 } from '../../../src/legs/direct/spec.ts';
-import { afterLogin, compareDestinations, destinationOf } from '../../../src/model/ports/destination.ts';
 import { machineSettingsOf } from '../../../src/settings/machine-settings.ts';
 import { machineWith } from '../../support/machine.ts';
 
@@ -30,13 +29,12 @@ describe('two jobs whose proxy commands run in different folders', () => {
   const forward = (host) => ({ kind: 'forward', target: { host, port: 5432 } });
 
   test.each([
-    ['a target that is dialled from here', 'same', forward('db.internal')],
-    ["the bastion's loopback", 'different', forward('localhost')],
-    ['SOCKS, which can reach that too', 'different', { kind: 'socks' }],
-  ])('with no proof, the destinations of %s are %s', (_, likeness, tunnel) => {
+    ['a target that is dialled from here', true, forward('db.internal')],
+    ["the bastion's loopback", false, forward('localhost')],
+    ['SOCKS, which can reach that too', false, { kind: 'socks' }],
+  ])('for %s, two bastions give one route: %s', (_, isShared, tunnel) => {
     const [one, other] = ['/one', '/other'].map((cwd) => routeForTunnel(routeIn(cwd), tunnel));
-    const reached = (route) => afterLogin(destinationOf(route), []);
-    expect(compareDestinations(reached(one), reached(other))).toBe(likeness);
+    expect(JSON.stringify(one) === JSON.stringify(other)).toBe(isShared);
     // So a killed sidecar's tunnels are opened again.
     expect(routesForTunnels(routeIn('/one'))).toContainEqual(one);
   });
@@ -48,7 +46,7 @@ describe('the settings of the machine', () => {
 
   test('come from the provider block, then from the environment', () => {
     const env = { JUMPHOST_DIRECT: ' True\n', JUMPHOST_ACCESS: 'run' };
-    expect(of({})).toEqual({ access: 'machine', direct: false });
+    expect(of({})).toEqual({ access: undefined, direct: false });
     expect(of({ access: '', direct: null }, env)).toEqual({ access: 'run', direct: true });
     expect(of({ access: 'user', direct: false }, env)).toEqual({ access: 'user', direct: false });
   });
@@ -59,11 +57,4 @@ describe('the settings of the machine', () => {
       expect(() => of({}, { [name]: 'usr' })).toThrow(`${name} is not valid`);
     },
   );
-
-  test('access is an error where the system cannot tell who connects', () => {
-    expect(() => of({ access: 'user' }, {}, { platform: 'darwin' })).toThrow(
-      'does not tell who is connecting',
-    );
-    expect(of({ access: 'machine' }, {}, { platform: 'darwin' }).access).toBe('machine');
-  });
 });

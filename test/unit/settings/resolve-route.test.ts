@@ -32,8 +32,6 @@ describe('precedence', () => {
           {
             kind: 'ssh',
             name: `${machine.username}@bastion:22`,
-            destination: expect.any(String),
-            outline: expect.any(String),
             host: 'bastion',
             port: 22,
             username: machine.username,
@@ -56,7 +54,7 @@ describe('precedence', () => {
               revocationFiles: [],
               checkHostIp: false,
               usesDefaultSources: true,
-              policy: 'accept-new',
+              policy: 'remember',
               knownHostsFiles: [
                 '.ssh/known_hosts',
                 '.ssh/known_hosts2',
