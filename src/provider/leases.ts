@@ -13,8 +13,12 @@ export async function tellOfBlock<Name extends 'close' | 'idle' | 'mark'>(
   call: Call,
 ): Promise<void> {
   await catchUp(context, call);
-  await tellSidecarsOfBlock(operation, { ...request, owner: await context.owner() } as RequestOf<Name>, {
-    signal: call.signal,
-    warn: (problem) => call.report(diagnosticOf('warning', problem)),
-  });
+  await tellSidecarsOfBlock(
+    operation,
+    { ...request, owner: await context.owner() },
+    {
+      signal: call.signal,
+      warn: (problem) => call.report(diagnosticOf('warning', problem)),
+    },
+  );
 }
