@@ -1,5 +1,5 @@
 // Reads a state in format version 4, as internal/states/statefile/version4.go of either product writes it.
-import { textOf } from '../../plugin/values.ts';
+import { parseJson } from '../../system/json.ts';
 import { blockAddressOf, isOurs } from './addresses.ts';
 import { decodeStored, type PrivateData } from './private-data.ts';
 
@@ -37,7 +37,7 @@ function addressOf({ module, mode, type, name }: Fields, { index_key: key }: Fie
 }
 
 export function readState(json: Uint8Array): SavedState {
-  const { version, resources } = fieldsOf(JSON.parse(textOf(json)));
+  const { version, resources } = fieldsOf(parseJson(json));
   if (version !== 4) throw new Error(`its state has the unknown format version ${Number(version)}`);
   const tunnels: SavedTunnel[] = [];
   const dependencies = new Map<string, Set<string>>();
