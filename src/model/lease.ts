@@ -8,6 +8,8 @@ export interface Owner {
   readonly startedAt: string;
   /** What the provider needs of its command line. The arguments themselves may hold secrets. */
   readonly command?: TerraformCommand;
+  /** It is a plugin under `-debug`, which serves runs that do not descend from it, as `jumphost open` does. */
+  readonly isDebugPlugin?: boolean;
 }
 
 export interface TerraformCommand {

@@ -29,7 +29,7 @@ async function askTheSystem(pid: number): Promise<Owner> {
 
 /** The process whose end closes this plugin's tunnels. Under `-debug` that is the plugin itself. */
 export async function findOwner(debug: boolean): Promise<Owner> {
-  if (debug) return identify(process.pid);
+  if (debug) return { ...(await identify(process.pid)), isDebugPlugin: true };
   const askingIsSlow = processTable.pollMs > 0;
   return (askingIsSlow ? await rememberedOwner(process.ppid) : undefined) ?? askTheSystem(process.ppid);
 }

@@ -46,7 +46,9 @@ export function routingFor(client: Client, leases: Table): Routing {
   }
   if (!leases.some(admitsOutsider)) return refused('outside-run');
 
-  const ofOpen = leases.filter((held) => held.lease.form === 'open' && admitsOutsider(held));
+  const ofOpen = leases.filter(
+    (held) => (held.lease.form === 'open' || held.lease.owner.isDebugPlugin) && admitsOutsider(held),
+  );
   if (ofOpen.length > 0) return agreedWay(ofOpen);
   // Its own run has no such port, so it holds an old address.
   if (client.runs.length > 0) return refused('other-run');
