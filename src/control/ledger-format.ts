@@ -43,7 +43,10 @@ export function routeMarkOf(route: Route, sidecar: string): string {
   return createHash('sha256').update(sidecar).update(JSON.stringify(route)).digest('hex').slice(0, 4);
 }
 
-type Unchecked<Value> = { readonly [Key in keyof Value]?: Unchecked<Value[Key]> } | null | undefined;
+type Unchecked<Value> =
+  | (Value extends object ? { readonly [Key in keyof Value]?: Unchecked<Value[Key]> } : Value)
+  | null
+  | undefined;
 
 function isProcess(value: Unchecked<ProcessIdentity>): boolean {
   return Number.isInteger(value?.pid) && typeof value?.startedAt === 'string';

@@ -22,7 +22,7 @@ export interface SharingHost {
   readonly tunnels: Tunnels;
   readonly listeners: Listeners;
   readonly log: Log;
-  failed(leases: Table, problem: Problem): void;
+  readonly failed: (leases: Table, problem: Problem) => void;
   /** Leases or ports were given up. */
   shrank(): void;
 }
