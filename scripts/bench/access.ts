@@ -1,6 +1,5 @@
 // What it costs to give each client its own run's tunnel, and to outlive a kill.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child } from '../../test/support/child.ts';
@@ -12,17 +11,8 @@ import { killAll } from '../../test/support/processes.ts';
 import { waitFor } from '../../test/support/wait.ts';
 import { createWorkspace } from '../../test/support/workspace.ts';
 import { connectOnce, openEchoed, openManyEchoed, timed, timedRequest } from './loads.ts';
-import type { Rig, Row } from './rig.ts';
+import { closedSocketsExpire, type Rig, type Row } from './rig.ts';
 import { comparison, figure, interleave, median, quantile } from './statistics.ts';
-
-const FEW_CLOSED_SOCKETS = 500;
-const CLOSED_SOCKETS_STAY_MS = 70_000;
-
-/** The check reads the system's table of sockets, which also lists those that earlier measures have closed. */
-async function closedSocketsExpire(): Promise<void> {
-  const count = (): number => Number(/ tw (\d+)/.exec(readFileSync('/proc/net/sockstat', 'utf8'))?.[1]);
-  await waitFor('closed sockets to expire', () => count() < FEW_CLOSED_SOCKETS, CLOSED_SOCKETS_STAY_MS);
-}
 
 function provisioner(interpreter: readonly string[], command: string): string {
   return `
@@ -46,10 +36,12 @@ export async function access({ sshd, targets, rounds = 9 }: Rig): Promise<Row[]>
   );
   await closedSocketsExpire();
   await workspace.apply();
-  const { one, hundred } = JSON.parse(workspace.read('samples.json')) as Record<'one' | 'hundred', number[]>;
+  const samples = JSON.parse(workspace.read('samples.json')) as Record<'one' | 'hundred' | 'table', number[]>;
+  const beside = (times: number[]): [string, string, string] =>
+    comparison(times, samples.table, 'ms', 'one read of `/proc/net/tcp`');
   return [
-    ['Admitting a client beside 1,000 connections', figure(median(one), 'ms'), '', ''],
-    ['Admitting 100 clients at once beside them', figure(median(hundred), 'ms'), '', ''],
+    ['Admitting a client beside 1,000 connections', ...beside(samples.one)],
+    ['Admitting 100 clients at once beside them', ...beside(samples.hundred)],
   ];
 }
 
