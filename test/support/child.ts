@@ -90,3 +90,6 @@ export async function output(command: Command, options: SpawnOptionsWithoutStdio
   child.process.stdin.end();
   return (await child.succeeded()).stdout;
 }
+
+/** A wrapper that sends a command's output into a pipe, as a CI job does. Node gives it sockets, which no other process can open. */
+export const WITH_PIPES: Command = ['/bin/bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'];

@@ -4,6 +4,7 @@ import {
   providerBlock,
   startHttpTarget,
   startSshd,
+  WITH_PIPES,
 } from '../../support/index.ts';
 import { tunnelBlock } from '../../support/phases/story.ts';
 
@@ -52,7 +53,7 @@ test('a dependent that connects while planning is told to apply the bastion firs
   const workspace = await createWorkspace(
     root('locals { url = jumphost_ssh.this.local_url }\ndata "http" "web" { url = local.url }'),
   );
-  const piped = { wrapper: ['/bin/bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'] };
+  const piped = { wrapper: WITH_PIPES };
   expect((await workspace.fail(['plan'], piped)).text).toContain('apply that first, with `-target`');
   await workspace.apply('-target=null_resource.bastion');
   await workspace.apply();

@@ -10,6 +10,7 @@ import {
   providerBlock,
   startHttpTarget,
   startSshd,
+  WITH_PIPES,
 } from '../../support/index.ts';
 import { lateRequest } from '../../support/phases/late-request.ts';
 import { tunnelBlock, tunnelReference } from '../../support/phases/story.ts';
@@ -17,7 +18,7 @@ import { tunnelBlock, tunnelReference } from '../../support/phases/story.ts';
 const OLD_CORE = 'terraform-1.5.7';
 const STOPPED = 'The apply was stopped before it changed anything.';
 /** As in a CI job, Terraform's output goes into a pipe. */
-const PIPED = { wrapper: ['/bin/bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'] };
+const PIPED = { wrapper: WITH_PIPES };
 const ENV = { TF_DISABLE_PLUGIN_TLS: '1' };
 
 let target;

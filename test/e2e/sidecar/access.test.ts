@@ -12,12 +12,11 @@ import {
   startGate,
   startHttpTarget,
   startSshd,
+  WITH_PIPES,
 } from '../../support/index.ts';
 
 const RESET = /ECONNRESET|EPIPE|ENOTCONN/;
 const request = (port, path, host?) => exchange(port, `GET ${path} HTTP/1.0\r\n\r\n`, host);
-/** As in a CI job. Node gives its children sockets, which no other process can open. */
-const WITH_PIPES = ['bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'];
 let sshd, web;
 
 beforeEach(async () => {

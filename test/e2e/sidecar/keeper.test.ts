@@ -16,6 +16,7 @@ import {
   startGate,
   systemProgram,
   waitFor,
+  WITH_PIPES,
 } from '../../support/index.ts';
 import { dependent, siteAt, startSite } from '../../support/sites.ts';
 
@@ -52,7 +53,7 @@ async function pausedApply() {
   const held = `resource "terraform_data" "start" {}\n${gate.block({ id: 'terraform_data.start.id' })}`;
   const workspace = await createWorkspace(`${main(staging, 'depends_on = [data.http.gate]')}\n${held}`);
   const apply = workspace.spawn(['apply', '-auto-approve'], {
-    wrapper: ['bash', '-o', 'pipefail', '-c', '"$@" 2>&1 | cat', 'bash'],
+    wrapper: WITH_PIPES,
   });
   await gate.reached(apply);
   await waitFor('a keeper', () => workspace.keeperPids().length > 0);
