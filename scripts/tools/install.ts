@@ -1,6 +1,6 @@
 // Every tool is installed at first use. Doing it beforehand keeps downloads out of the tests' time limits.
 import { pythonWithAsyncSsh } from './asyncssh.ts';
-import { toolchain } from '../release/linux-entry/compile.ts';
+import { toolchain } from './gcc.ts';
 import { carriedLibraries } from '../release/linux-entry/libraries.ts';
 import { awsCli, awsStandInProgram } from './aws.ts';
 import { type Core, coreProgram } from './cores.ts';

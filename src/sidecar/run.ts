@@ -31,7 +31,7 @@ const MOST_REVIVALS = 10;
 
 async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<void> {
   const identity = await identify(process.pid);
-  const callers = new CallerFinder(await callerSearchOfThisSystem());
+  const callers = new CallerFinder(await callerSearchOfThisSystem(files.folder));
   let leaving = false;
   const leave = (reason: string, isFollowed = false): void => {
     if (leaving) return;

@@ -3,8 +3,8 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { isLoopback, LOOPBACK } from '../../model/tunnel.ts';
 import { type Caller, type CallerSearch, type Ends, endsOf } from './caller.ts';
 
-export async function callerSearchOfThisSystem(): Promise<CallerSearch> {
-  if (process.platform === 'linux') return (await import('./linux.ts')).linuxCallers;
+export async function callerSearchOfThisSystem(privateFolder: string): Promise<CallerSearch> {
+  if (process.platform === 'linux') return (await import('./linux.ts')).linuxCallers(privateFolder);
   if (process.platform === 'win32') return (await import('./windows.ts')).windowsCallers;
   return (await import('./macos.ts')).macosCallers;
 }

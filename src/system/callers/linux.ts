@@ -1,8 +1,16 @@
 import { readlinkSync } from 'node:fs';
 import { orElse, statOf } from '../proc.ts';
-import { type Ancestor, ancestorsFrom, type CallerSearch, unixUser } from './caller.ts';
+import {
+  type Ancestor,
+  ancestorsFrom,
+  type Caller,
+  type CallerSearch,
+  type Ends,
+  unixUser,
+} from './caller.ts';
+import { openSocketLookup, type SocketLookup } from './socket-diag.ts';
 import { holdersOf } from './socket-holders.ts';
-import { clientSockets } from './socket-table.ts';
+import { findInTables, type SocketRow } from './socket-table.ts';
 
 function ancestorsOf(holder: number): Ancestor[] {
   return ancestorsFrom(holder, (pid) => {
@@ -11,21 +19,40 @@ function ancestorsOf(holder: number): Ancestor[] {
   });
 }
 
-export const linuxCallers: CallerSearch = {
-  needs: "/proc with the kernel's table of TCP sockets, which WSL 1 lacks",
-  async find(connections) {
-    const sockets = await clientSockets(connections);
-    const holders = await holdersOf([...sockets.values()].map(({ inode }) => inode));
-    const lineages = new Map([...new Set(holders.values())].map((pid) => [pid, ancestorsOf(pid)]));
-    const lineageOf = (inode: string): Ancestor[] => lineages.get(holders.get(inode) ?? 0) ?? [];
-    // A client that has left meanwhile must not pass for one that belongs to no run.
-    const unseen = [...sockets]
-      .filter(([, { inode }]) => lineageOf(inode).length === 0)
-      .map(([ends]) => ends);
-    const stillOpen = await clientSockets(unseen);
-    return connections.map((ends) => {
-      const socket = unseen.includes(ends) ? stillOpen.get(ends) : sockets.get(ends);
-      return socket && { ...unixUser(socket.uid), ancestors: lineageOf(socket.inode) };
-    });
-  },
-};
+/** The clients' own sockets, where they are still open. */
+async function findOpenSockets(
+  connections: readonly Ends[],
+  lookUp: SocketLookup,
+): Promise<Map<Ends, SocketRow>> {
+  const exact = connections.map((ends) => [ends, lookUp(ends)] as const);
+  const listed = await findInTables(exact.filter(([, row]) => !row).map(([ends]) => ends));
+  const open = new Map<Ends, SocketRow>();
+  // A closed socket is listed as root's, with no inode.
+  for (const [ends, row] of [...exact, ...listed]) if (row && row.inode !== '0') open.set(ends, row);
+  return open;
+}
+
+async function findCallers(
+  connections: readonly Ends[],
+  lookUp: SocketLookup,
+): Promise<(Caller | undefined)[]> {
+  const sockets = await findOpenSockets(connections, lookUp);
+  const holders = await holdersOf([...sockets.values()].map(({ inode }) => inode));
+  const lineages = new Map([...new Set(holders.values())].map((pid) => [pid, ancestorsOf(pid)]));
+  const lineageOf = (inode: string): Ancestor[] => lineages.get(holders.get(inode) ?? 0) ?? [];
+  // A client that has left meanwhile must not pass for one that belongs to no run.
+  const unseen = [...sockets].filter(([, { inode }]) => lineageOf(inode).length === 0).map(([ends]) => ends);
+  const stillOpen = await findOpenSockets(unseen, lookUp);
+  return connections.map((ends) => {
+    const socket = unseen.includes(ends) ? stillOpen.get(ends) : sockets.get(ends);
+    return socket && { ...unixUser(socket.uid), ancestors: lineageOf(socket.inode) };
+  });
+}
+
+export function linuxCallers(privateFolder: string): CallerSearch {
+  const lookUp = openSocketLookup(privateFolder);
+  return {
+    needs: "/proc with the kernel's table of TCP sockets, which WSL 1 lacks",
+    find: (connections) => findCallers(connections, lookUp),
+  };
+}

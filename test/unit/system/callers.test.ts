@@ -1,11 +1,15 @@
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { endsOf } from '../../../src/system/callers/caller.ts';
 import { CallerFinder } from '../../../src/system/callers/finder.ts';
 import { linuxCallers } from '../../../src/system/callers/linux.ts';
 import { macosCallers } from '../../../src/system/callers/macos.ts';
-import { printedEnd } from '../../../src/system/callers/socket-table.ts';
+import { openSocketLookup } from '../../../src/system/callers/socket-diag.ts';
+import { findInTables, printedEnd } from '../../../src/system/callers/socket-table.ts';
 import { parseLineage, pidInNetstat } from '../../../src/system/callers/windows.ts';
-import { asAnotherUser, Child, serve } from '../../support/index.ts';
+import { asAnotherUser, Child, scratchFolder, serve } from '../../support/index.ts';
 
 let server, port;
 
@@ -25,7 +29,8 @@ async function fromChild(wrap = (command) => command) {
 
 // Debian's lsof and ps take the options of macOS's, and print the same.
 describe.each([
-  ['Linux', linuxCallers],
+  ['Linux', linuxCallers(tmpdir())],
+  ['Linux, where the addon cannot be loaded', linuxCallers('/dev/null')],
   ['macOS', macosCallers],
 ])('the way of %s', (_, search) => {
   const finder = new CallerFinder(search);
@@ -56,6 +61,29 @@ describe.each([
     await once(client.destroy(), 'close');
 
     expect(await finder.find(socket)).toBeUndefined();
+  });
+});
+
+describe('sock_diag', () => {
+  test.each([
+    ['an IPv4 client', '127.0.0.1'],
+    ['a client that reaches IPv4 from an IPv6 socket, as Java does', '::ffff:127.0.0.1'],
+  ])('gives the row of the table for %s, and leaves no file', async (_, host) => {
+    const folder = scratchFolder();
+    const client = connect(port, host);
+    const ends = endsOf((await once(server, 'connection'))[0]);
+
+    const row = openSocketLookup(folder)(ends);
+
+    expect(row).toEqual({ uid: process.getuid(), inode: (await findInTables([ends])).get(ends).inode });
+    expect(readdirSync(folder)).toEqual([]);
+    client.destroy();
+  });
+
+  test("does not take a listener on a vanished client's port for the client", () => {
+    const ends = { client: { host: '127.0.0.1', port }, server: { host: '127.0.0.1', port: 9 } };
+
+    expect(openSocketLookup(scratchFolder())(ends)).toBeUndefined();
   });
 });
 
