@@ -20,13 +20,13 @@ const FOR_NODE_20 = {
 } as const satisfies BuildOptions;
 
 /**
- * Modules that their importers can do without, such as ssh2's native addons and protobufjs's 64-bit integers. Left
- * external, they would be looked for beside the user's files.
+ * Modules that their importers can do without, such as ssh2's native addons, protobufjs's 64-bit integers and the
+ * loader of grpc-js's own diagnostic services. Left external, they would be looked for beside the user's files.
  */
 const leaveOutOptionalModules: Plugin = {
   name: 'leave-out',
   setup(bundler) {
-    const filter = /\.node$|^cpu-features$|^long$|^bufferutil$|^utf-8-validate$/;
+    const filter = /\.node$|^cpu-features$|^long$|^bufferutil$|^utf-8-validate$|^@grpc\/proto-loader$/;
     bundler.onResolve({ filter }, () => ({ path: 'module', namespace: 'left-out' }));
     bundler.onLoad({ filter: /^/, namespace: 'left-out' }, () => ({
       contents: 'throw new Error("This module is not part of the bundle.");',

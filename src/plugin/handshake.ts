@@ -1,4 +1,4 @@
-import type { Endpoint } from './listen.ts';
+import type { PluginAddress } from './listen.ts';
 
 export const MAGIC_COOKIE = 'd602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2';
 const GO_PLUGIN_VERSION = 1;
@@ -16,14 +16,14 @@ export function launchComplaint(env: NodeJS.ProcessEnv): string | undefined {
   return undefined;
 }
 
-/** The line that Terraform waits for on stdout. */
-export function handshakeLine({ network, address, certificate }: Endpoint): string {
+/** The line that Terraform waits for on stdout. The certificate is ours, in DER. */
+export function handshakeLine({ network, address }: PluginAddress, certificate?: Buffer): string {
   const encoded = certificate?.toString('base64').replace(/=+$/, '') ?? '';
   return `${[GO_PLUGIN_VERSION, PROTOCOL_VERSION, network, address, 'grpc', encoded].join('|')}\n`;
 }
 
 /** What `-debug` prints, so that a Terraform started by hand uses this process. */
-export function reattachInstructions({ network, address }: Endpoint, sourceAddress: string): string {
+export function reattachInstructions({ network, address }: PluginAddress, sourceAddress: string): string {
   const providers = JSON.stringify({
     [sourceAddress]: {
       Protocol: 'grpc',

@@ -13,7 +13,7 @@ import { tfplugin6 as wire } from './generated/messages.cjs';
 import { log } from './log.ts';
 import type { Block, Call, Provider } from './provider.ts';
 import { applyChange, planChange, readResource, refuseImport, upgradeState } from './resource-calls.ts';
-import type { Circumstances, Method, Rpc } from './rpc.ts';
+import type { CallContext, Method, Rpc } from './rpc.ts';
 import type { Attributes } from '../model/schema.ts';
 import { diagnosticToWire, schemaToWire } from './to-wire.ts';
 import { mapValues } from './values.ts';
@@ -26,12 +26,22 @@ const serverCapabilities: wire.IServerCapabilities = {
   getProviderSchemaOptional: true,
 };
 
+/** The rest of the protocol is about what this provider does not offer: functions, identities, lists, actions and stores. */
+const EMPTY_METHODS = [
+  ...['GetFunctions', 'CallFunction', 'GetResourceIdentitySchemas', 'UpgradeResourceIdentity'],
+  ...['MoveResourceState', 'GenerateResourceConfig', 'RenewEphemeralResource'],
+  ...['ValidateListResourceConfig', 'ValidateActionConfig', 'PlanAction'],
+  ...['ValidateStateStoreConfig', 'ConfigureStateStore', 'WriteStateBytes'],
+  ...['LockState', 'UnlockState', 'GetStates', 'DeleteState'],
+];
+const EMPTY_STREAMS = ['ListResource', 'InvokeAction', 'ReadStateBytes'];
+
 /** Serves a method whose failures are diagnostics. `onFailure` gives the rest of such an answer. */
 type Serve = <Request, Response extends wire.IDiagnosticsResponse>(
   name: string,
   request: Method<Request, Response>['request'],
   response: Method<Request, Response>['response'],
-  answer: (request: Request, call: Call & Circumstances) => Promise<NoInfer<Response>> | NoInfer<Response>,
+  answer: (request: Request, call: Call & CallContext) => Promise<NoInfer<Response>> | NoInfer<Response>,
   onFailure?: (request: Request) => NoInfer<Response>,
 ) => void;
 
@@ -64,6 +74,9 @@ export function addProviderService(rpc: Rpc, provider: Provider): void {
     rpc.abortCalls();
     return {};
   });
+  for (const name of EMPTY_METHODS)
+    rpc.serve({ path: `${SERVICE}/${name}`, request: wire.Empty, response: wire.Empty }, () => ({}));
+  for (const name of EMPTY_STREAMS) rpc.serveEmptyStream(`${SERVICE}/${name}`);
 }
 
 function serveProviderBlock(serve: Serve, provider: Provider): void {
@@ -83,7 +96,7 @@ function serveProviderBlock(serve: Serve, provider: Provider): void {
     resourceSchemas: mapValues(provider.resources, schemaToWire),
     ephemeralResourceSchemas: mapValues(provider.ephemeralResources, schemaToWire),
   });
-  const prepareSchemas = async (_: unknown, call: Call & Circumstances): Promise<wire.ISchemaResponse> => {
+  const prepareSchemas = async (_: unknown, call: Call & CallContext): Promise<wire.ISchemaResponse> => {
     await provider.prepare(call);
     call.afterwards(() => void provider.workAhead());
     return schemas();

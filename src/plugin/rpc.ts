@@ -1,16 +1,26 @@
-import type { ServerHttp2Stream } from 'node:http2';
-import { GrpcError, readRequest, sendFailure, sendResponse, STATUS } from './grpc.ts';
+import type { Socket } from 'node:net';
+import { setDefaultCACertificates } from 'node:tls';
+import {
+  type sendUnaryData,
+  Server,
+  ServerCredentials,
+  type ServerUnaryCall,
+  type ServerWritableStream,
+  status,
+} from '@grpc/grpc-js';
+import type { Identity } from './certificate.ts';
 
-interface RequestType<Request> {
-  decode(bytes: Uint8Array): Request;
-}
+/** What Terraform's own plugins accept; gRPC's default is 4 MiB. */
+const MESSAGE_BYTES = 256 * 1024 * 1024;
 
-interface ResponseType<Response> {
-  encode(message: Response): { finish(): Uint8Array };
+/** Go-plugin's mutual TLS: only the holder of the client's certificate is served. */
+export interface MutualTls {
+  readonly identity: Identity;
+  readonly clientCertificatePem: string;
 }
 
 /** What an answer knows of its call. */
-export interface Circumstances {
+export interface CallContext {
   readonly signal: AbortSignal;
   /** Runs `work` once the answer has left, or the caller has. */
   readonly afterwards: (work: () => void) => void;
@@ -19,48 +29,71 @@ export interface Circumstances {
 export interface Method<Request, Response> {
   /** Such as `/tfplugin6.Provider/ReadResource`. */
   readonly path: string;
-  readonly request: RequestType<Request>;
-  readonly response: ResponseType<Response>;
+  readonly request: { decode(bytes: Uint8Array): Request };
+  readonly response: { encode(message: Response): { finish(): Uint8Array } };
 }
 
-type Handler = (request: Uint8Array, call: Circumstances) => Promise<Uint8Array>;
+function serverCredentials({ identity, clientCertificatePem }: MutualTls): ServerCredentials {
+  // A plugin trusts no public authority, and Node would wait until it has parsed them all. Node 20 has no such call.
+  (setDefaultCACertificates as typeof setDefaultCACertificates | undefined)?.([]);
+  const pair = {
+    private_key: Buffer.from(identity.keyPem),
+    cert_chain: Buffer.from(identity.certificatePem),
+  };
+  return ServerCredentials.createSsl(Buffer.from(clientCertificatePem), [pair], true);
+}
 
-/** A gRPC server's unary methods, and the calls to them that are in flight. */
+/** The plugin's gRPC server, and the calls to it that are in flight. */
 export class Rpc {
-  readonly #handlers = new Map<string, Handler>();
+  readonly #server = new Server({
+    'grpc.max_receive_message_length': MESSAGE_BYTES,
+    'grpc.enable_channelz': 0,
+  });
   readonly #inFlight = new Set<AbortController>();
+
+  /** Gives the function that serves a connection. */
+  acceptor(tls: MutualTls | undefined): (socket: Socket) => void {
+    const credentials = tls ? serverCredentials(tls) : ServerCredentials.createInsecure();
+    const injector = this.#server.createConnectionInjector(credentials);
+    return (socket) => injector.injectConnection(socket);
+  }
 
   serve<Request, Response>(
     { path, request, response }: Method<Request, Response>,
-    answer: (request: Request, call: Circumstances) => NoInfer<Response> | Promise<NoInfer<Response>>,
+    answer: (request: Request, call: CallContext) => NoInfer<Response> | Promise<NoInfer<Response>>,
   ): void {
-    this.#handlers.set(path, async (bytes, call) =>
-      response.encode(await answer(request.decode(bytes), call)).finish(),
+    const handle = async (call: ServerUnaryCall<Request, Response>): Promise<Response> => {
+      const controller = new AbortController();
+      const abort = (): void => controller.abort();
+      // grpc-js also reports a call as cancelled when its stream closes after the answer.
+      const afterwards = (work: () => void): void => void call.once('cancelled', work);
+      this.#inFlight.add(controller);
+      call.on('cancelled', abort);
+      try {
+        return await answer(call.request, { signal: controller.signal, afterwards });
+      } finally {
+        call.off('cancelled', abort);
+        this.#inFlight.delete(controller);
+      }
+    };
+    this.#server.register<Request, Response>(
+      path,
+      (call: ServerUnaryCall<Request, Response>, reply: sendUnaryData<Response>) =>
+        void handle(call).then(
+          (message) => reply(null, message),
+          (error: unknown) => reply({ code: status.INTERNAL, details: String(error) }),
+        ),
+      (message) => Buffer.from(response.encode(message).finish()),
+      (bytes) => request.decode(bytes),
+      'unary',
     );
   }
 
-  /** It never rejects. */
-  async take(stream: ServerHttp2Stream, path: string): Promise<void> {
-    if (stream.destroyed) return;
-    const controller = new AbortController();
-    const abort = (): void => controller.abort();
-    const afterwards = (work: () => void): void => void stream.once('close', work);
-    this.#inFlight.add(controller);
-    stream.on('close', abort);
-    try {
-      const handler = this.#handlers.get(path);
-      // Terraform also asks for go-plugin's streams, and does without them.
-      if (!handler) throw new GrpcError(STATUS.unimplemented, `This provider has no method ${path}.`);
-      sendResponse(
-        stream,
-        await handler(await readRequest(stream), { signal: controller.signal, afterwards }),
-      );
-    } catch (error) {
-      sendFailure(stream, error);
-    } finally {
-      stream.off('close', abort);
-      this.#inFlight.delete(controller);
-    }
+  /** For a method that answers with a stream of messages. */
+  serveEmptyStream(path: string): void {
+    const same = (bytes: Buffer): Buffer => bytes;
+    const end = (call: ServerWritableStream<Buffer, Buffer>): void => void call.end();
+    this.#server.register(path, end, same, same, 'serverStream');
   }
 
   /** Later calls are served as usual: Terraform still closes what it opened after it has asked to stop. */

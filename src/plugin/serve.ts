@@ -1,14 +1,17 @@
 import { writeSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { messageOf } from '../model/problem.ts';
+import { createIdentity } from './certificate.ts';
 import { handshakeLine, launchComplaint, reattachInstructions } from './handshake.ts';
 import { liveAsLongAsParent, liveUntilInterrupted } from './lifetime.ts';
-import { listenWithoutTls, listenWithTls, type OnCall } from './listen.ts';
+import { listen } from './listen.ts';
 import { logCrash } from './log.ts';
-import { Rpc } from './rpc.ts';
+import type { Rpc } from './rpc.ts';
 
 const STDOUT = 1;
 
-/** Adds the methods. `exit` ends the process. */
-export type LoadServices = (rpc: Rpc, exit: () => void) => Promise<void>;
+/** Gives the server with its methods. `exit` ends the process. */
+export type LoadServer = (exit: () => void) => Promise<Rpc>;
 
 export interface ServeOptions {
   /** Started by hand, for a debugger, rather than by Terraform. */
@@ -17,37 +20,42 @@ export interface ServeOptions {
   readonly address: string;
 }
 
+function refuseLaunch(reason: string): never {
+  // Terraform quotes stdout when it is not a handshake.
+  writeSync(STDOUT, `${reason}\n`);
+  process.exit(1);
+}
+
 /** Serves Terraform until it asks us to exit or is gone, and then ends the process. */
-export async function servePlugin(load: LoadServices, { debug, address }: ServeOptions): Promise<void> {
+export async function servePlugin(load: LoadServer, { debug, address }: ServeOptions): Promise<void> {
   const complaint = debug ? undefined : launchComplaint(process.env);
-  if (complaint !== undefined) {
-    // Terraform quotes stdout when it is not a handshake.
-    writeSync(STDOUT, `${complaint}\n`);
-    process.exit(1);
-  }
+  if (complaint !== undefined) refuseLaunch(complaint);
   process.on('uncaughtException', (error) => {
     logCrash(error);
     process.exit(2);
   });
 
-  const rpc = new Rpc();
+  let rpc: Rpc | undefined;
   const exit = (): void => {
-    rpc.abortCalls();
+    rpc?.abortCalls();
     // Two turns of the event loop let the answers that are ready leave first.
     setImmediate(() => setImmediate(() => process.exit(0)));
   };
   (debug ? liveUntilInterrupted : liveAsLongAsParent)(exit);
 
-  // Terraform launches one provider at a time, and goes on to the next once it is connected. So whatever is loaded
-  // only then holds up nobody else.
-  let loaded: Promise<void> | undefined;
-  const onCall: OnCall = (stream, path) =>
-    void (loaded ??= load(rpc, exit)).then(() => rpc.take(stream, path));
-
-  const clientCertificate = debug ? undefined : process.env.PLUGIN_CLIENT_CERT;
-  const endpoint = await (clientCertificate
-    ? listenWithTls(onCall, clientCertificate)
-    : listenWithoutTls(onCall));
-  writeSync(STDOUT, debug ? reattachInstructions(endpoint, address) : handshakeLine(endpoint));
+  const clientCertificatePem = debug ? undefined : process.env.PLUGIN_CLIENT_CERT;
+  const tls = clientCertificatePem ? { clientCertificatePem, identity: createIdentity() } : undefined;
+  // Terraform launches one provider at a time, and goes on to the next at the handshake line. So the server is
+  // loaded after that line, where it holds up nobody else.
+  let acceptor: Promise<(socket: Socket) => void> | undefined;
+  const loadAcceptor = (): NonNullable<typeof acceptor> =>
+    (acceptor ??= load(exit).then((loaded) => (rpc = loaded).acceptor(tls)));
+  const listening = await listen((socket) => {
+    socket.on('error', () => undefined);
+    void loadAcceptor().then((accept) => accept(socket));
+  }).catch((error: unknown) => refuseLaunch(messageOf(error)));
+  const certificate = tls?.identity.certificateDer;
+  writeSync(STDOUT, debug ? reattachInstructions(listening, address) : handshakeLine(listening, certificate));
+  void loadAcceptor();
   await new Promise<never>(() => undefined);
 }

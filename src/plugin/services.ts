@@ -1,12 +1,14 @@
 import { grpc, plugin } from './generated/messages.cjs';
 import { addProviderService } from './provider-service.ts';
 import type { Provider } from './provider.ts';
-import type { Rpc } from './rpc.ts';
+import { Rpc } from './rpc.ts';
 
 /** All that Terraform calls. `exit` ends the process. */
-export function addServices(rpc: Rpc, provider: Provider, exit: () => void): void {
+export function createServer(provider: Provider, exit: () => void): Rpc {
+  const rpc = new Rpc();
   addProviderService(rpc, provider);
   addGoPluginServices(rpc, exit);
+  return rpc;
 }
 
 function addGoPluginServices(rpc: Rpc, exit: () => void): void {

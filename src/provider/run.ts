@@ -1,8 +1,7 @@
-import { type LoadServices, servePlugin } from '../plugin/serve.ts';
+import { type LoadServer, servePlugin } from '../plugin/serve.ts';
 import { SOURCE_ADDRESS } from '../plugin/source-address.ts';
 
 export function runPlugin({ debug }: { debug: boolean }): Promise<void> {
-  const load: LoadServices = async (rpc, exit) =>
-    (await import('./services.ts')).addOwnServices(rpc, exit, debug);
+  const load: LoadServer = async (exit) => (await import('./services.ts')).createOwnServer(exit, { debug });
   return servePlugin(load, { debug, address: SOURCE_ADDRESS });
 }

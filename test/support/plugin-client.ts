@@ -79,11 +79,11 @@ export async function launchPlugin({ tls = true, env = {} as Environment } = {})
   });
   await child.until('the handshake', () => child.stdout.includes('\n'));
   const handshake = child.stdout.trim().split('|');
-  const [, , network, address = '', , der = ''] = handshake;
+  const [, , , address = '', , der = ''] = handshake;
   const connectAs = (who?: TlsIdentity): Caller => {
-    if (network === 'unix') return connect(`unix:${address}`, credentials.createInsecure());
+    if (!tls) return connect(`unix:${address}`, credentials.createInsecure());
     const trusted = Buffer.from(new X509Certificate(Buffer.from(der, 'base64')).toString());
-    return connect(`ipv4:${address}`, credentials.createSsl(trusted, who?.key, who?.certificate));
+    return connect(`unix:${address}`, credentials.createSsl(trusted, who?.key, who?.certificate));
   };
   return { child, handshake, call: connectAs(identity), connectAs };
 }

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, constants } from 'node:http2';
 import net from 'node:net';
+import { coreProgram } from '../../../scripts/tools/cores.ts';
 import { onCleanUp } from '../../support/index.ts';
 import { launchPlugin, packed, useSilentBastion } from '../../support/plugin-client.ts';
 
@@ -20,22 +22,28 @@ async function pluginWithRawCalls() {
 
 const serves = async ({ call }) => (await call('Check', { service: 'plugin' })).status === 'SERVING';
 
-test.each([
-  ['an unknown method', '/tfplugin6.Provider/Nothing', '0000000000', 12, 'has no method'],
-  ['no message', CHECK, '', 13, 'not one whole message'],
-  ['half a message', CHECK, '00000000050a', 13, 'not one whole message'],
-  ['two messages', CHECK, '00000000000000000000', 13, 'not one whole message'],
-  ['a compressed message', CHECK, '0100000000', 12, 'compressed'],
-  ['a message that is no protobuf', CHECK, '00000000010a', 13, 'out of range'],
-])('%s fails that call alone, with the reason', async (_, path, body, status, reason) => {
-  const plugin = await pluginWithRawCalls();
+// The methods of Terraform's and OpenTofu's own client code.
+test.each(['terraform-1.15.5', 'opentofu-1.11.5'])(
+  'every call that %s can make is answered',
+  async (core) => {
+    const symbols = readFileSync(await coreProgram(core), 'latin1').matchAll(
+      /tfplugin6\.\(\*providerClient\)\.(\w+)\0/g,
+    );
+    const methods = [...new Set([...symbols].map(([, name]) => name))];
+    const plugin = await pluginWithRawCalls();
 
-  const [headers] = await once(plugin.begin(path).end(Buffer.from(body, 'hex')), 'response');
+    const statuses = {};
+    for (const name of methods) {
+      const stream = plugin.begin(`/tfplugin6.Provider/${name}`).end(Buffer.alloc(5)).resume();
+      for (const event of ['response', 'trailers'])
+        stream.on(event, (headers) => (statuses[name] = headers['grpc-status']));
+      await once(stream, 'close');
+    }
 
-  expect(headers['grpc-status']).toBe(String(status));
-  expect(decodeURIComponent(headers['grpc-message'])).toContain(reason);
-  expect(await serves(plugin)).toBe(true);
-});
+    expect(methods).toEqual(expect.arrayContaining(['GetFunctions', 'GetResourceIdentitySchemas']));
+    expect(statuses).toEqual(Object.fromEntries(methods.map((name) => [name, '0'])));
+  },
+);
 
 test('calls that are reset before or while their request arrives cost nothing else', async () => {
   const plugin = await pluginWithRawCalls();

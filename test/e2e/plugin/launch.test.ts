@@ -17,6 +17,7 @@ import {
 import { COOKIE, launchPlugin, tlsIdentity } from '../../support/plugin-client.ts';
 
 const SERVING = { status: 'SERVING' };
+const WITHOUT_NETWORK = ['unshare', '--map-current-user', '--net'];
 const PING = { service: 'plugin' };
 
 async function httpThroughTunnel() {
@@ -31,18 +32,18 @@ async function httpThroughTunnel() {
 
 test('only the holder of the certificate given at launch is served', async () => {
   const { handshake, call, connectAs } = await launchPlugin();
-  const [loopback, unpadded] = [/^127\.0\.0\.1:\d+$/, /^[A-Za-z0-9+/]+$/].map((text) =>
+  const [socket, unpadded] = [/\/plugin-\w+\/grpc$/, /^[A-Za-z0-9+/]+$/].map((text) =>
     expect.stringMatching(text),
   );
-  expect(handshake).toEqual(['1', '6', 'tcp', loopback, 'grpc', unpadded]);
+  expect(handshake).toEqual(['1', '6', 'unix', socket, 'grpc', unpadded]);
 
   await expect(connectAs(await tlsIdentity())('Check', PING)).rejects.toThrow('UNAVAILABLE');
   await expect(connectAs(undefined)('Check', PING)).rejects.toThrow('UNAVAILABLE');
   expect(await call('Check', PING)).toEqual(SERVING);
 });
 
-test('without TLS it listens in a private folder, which Shutdown removes', async () => {
-  const { child, handshake, call } = await launchPlugin({ tls: false });
+test('it listens in a private folder, which Shutdown removes', async () => {
+  const { child, handshake, call } = await launchPlugin();
   const folder = dirname(handshake[3]);
   expect(statSync(folder).mode & 0o777).toBe(0o700);
 
@@ -51,9 +52,12 @@ test('without TLS it listens in a private folder, which Shutdown removes', async
   expect(existsSync(folder)).toBe(false);
 });
 
-test('a socket folder that is too deep for a socket does not stop the launch', async () => {
-  const PLUGIN_UNIX_SOCKET_DIR = join(scratchFolder(), 'deep'.repeat(40));
-  const { call, child } = await launchPlugin({ tls: false, env: { PLUGIN_UNIX_SOCKET_DIR } });
+test.each([
+  ['is too deep for a socket', 'deep'.repeat(40)],
+  ['does not exist', 'missing'],
+])('a socket folder that %s does not stop the launch', async (_, name) => {
+  const PLUGIN_UNIX_SOCKET_DIR = join(scratchFolder(), name);
+  const { call, child } = await launchPlugin({ env: { PLUGIN_UNIX_SOCKET_DIR } });
   expect(await call('Check', PING)).toEqual(SERVING);
   child.process.kill('SIGTERM');
   await child.succeeded();
@@ -109,6 +113,12 @@ test('an apply needs nothing on PATH, and Terraform reads the logs with their le
     /\[DEBUG\] provider\.terraform-provider-jumphost\S*: Answered ReadDataSource in \d+ ms/,
   );
   expect(stderr).not.toContain('failed to exit gracefully');
+});
+
+test('validate works with no network interface at all', async () => {
+  const workspace = await createWorkspace('data "jumphost_ssh" "web" { port = 80 }');
+  const { stdout } = await workspace.succeed(['validate'], { wrapper: WITHOUT_NETWORK });
+  expect(stdout).toContain('The configuration is valid');
 });
 
 test('an apply works under TF_DISABLE_PLUGIN_TLS', async () => {

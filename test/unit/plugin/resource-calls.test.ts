@@ -29,7 +29,10 @@ function call(method, request, steps = {}) {
     diagnose: (error) => ({ severity: 'error', summary: error.message, detail: '' }),
   };
   const answers = new Map();
-  addProviderService({ serve: ({ path }, answer) => answers.set(path, answer) }, provider);
+  addProviderService(
+    { serve: ({ path }, answer) => answers.set(path, answer), serveEmptyStream() {} },
+    provider,
+  );
   const message = {
     typeName: 'thing',
     privateData: KEPT,
