@@ -8,6 +8,7 @@ import { runCommand, wholeNumber } from './bench/command.ts';
 import { idle, manyConnections, stalledReaders } from './bench/footprint.ts';
 import { kubernetes } from './bench/kubernetes.ts';
 import { type Rig, type Row, startRig } from './bench/rig.ts';
+import { savedPlan } from './bench/saved-plan.ts';
 import { ssm } from './bench/ssm.ts';
 import { handshake, manyTunnels, plan } from './bench/starting.ts';
 import {
@@ -38,6 +39,7 @@ const MEASURES = new Map<string, (rig: Rig) => Promise<Row[]>>([
   ['handshake', handshake],
   ['plan', plan],
   ['many-tunnels', manyTunnels],
+  ['saved-plan', savedPlan],
   ['idle', idle],
   ['stalled-readers', stalledReaders],
   ['many-connections', manyConnections],

@@ -1,6 +1,6 @@
 // Run by a provisioner: times how long a SOCKS port takes to greet clients, beside 1,000 open connections.
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { connect, medianTime, openManyEchoed, timed } from './loads.ts';
 import { interleave } from './statistics.ts';
 
@@ -18,7 +18,6 @@ async function greet(): Promise<void> {
 
 const samples = await interleave(Number(rounds), {
   one: () => medianTime(300, greet),
-  table: () => medianTime(100, () => Promise.resolve(readFileSync('/proc/net/tcp'))),
   hundred: () => timed(() => Promise.all(Array.from({ length: 100 }, greet))),
 });
 writeFileSync('samples.json', JSON.stringify(samples));

@@ -11,7 +11,7 @@ import { killAll } from '../../test/support/processes.ts';
 import { waitFor } from '../../test/support/wait.ts';
 import { createWorkspace } from '../../test/support/workspace.ts';
 import { connectOnce, openEchoed, openManyEchoed, timed, timedRequest } from './loads.ts';
-import { closedSocketsExpire, type Rig, type Row } from './rig.ts';
+import type { Rig, Row } from './rig.ts';
 import { comparison, figure, interleave, median, quantile } from './statistics.ts';
 
 function provisioner(interpreter: readonly string[], command: string): string {
@@ -34,21 +34,17 @@ export async function access({ sshd, targets, rounds = 9 }: Rig): Promise<Row[]>
     ${provisioner(client, 'jsonencode([data.jumphost_ssh.echo.local_port, data.jumphost_socks.all.local_port])')}`,
     { providers: [] },
   );
-  await closedSocketsExpire();
   await workspace.apply();
-  const samples = JSON.parse(workspace.read('samples.json')) as Record<'one' | 'hundred' | 'table', number[]>;
-  const beside = (times: number[]): [string, string, string] =>
-    comparison(times, samples.table, 'ms', 'one read of `/proc/net/tcp`');
+  const samples = JSON.parse(workspace.read('samples.json')) as Record<'one' | 'hundred', number[]>;
   return [
-    ['Admitting a client beside 1,000 connections', ...beside(samples.one)],
-    ['Admitting 100 clients at once beside them', ...beside(samples.hundred)],
+    ['Admitting a client beside 1,000 connections', figure(median(samples.one), 'ms'), '', ''],
+    ['Admitting 100 clients at once beside them', figure(median(samples.hundred), 'ms'), '', ''],
   ];
 }
 
 /** The 99th percentile of a running connection's requests, with and without another process that connects all the time. */
 export async function besideAdmissions({ sshd, targets, rounds = 9 }: Rig): Promise<Row[]> {
   const { ports } = await holdTunnels(sshd.settings, { echo: targets.echo });
-  await closedSocketsExpire();
   const [running, open] = [await openEchoed(ports.echo), await openManyEchoed(ports.echo, 1000)];
   const slowest = async (): Promise<number> => {
     const times: number[] = [];

@@ -11,7 +11,7 @@ const IDLE_MS = 20_000;
 /** V8 compacts its heap once, some seconds after the start. */
 const SETTLE_MS = 15_000;
 
-function cpuMs(pid: number): number {
+export function cpuMs(pid: number): number {
   const nanoseconds = (thread: string): number =>
     Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
   return readdirSync(`/proc/${pid}/task`).reduce((sum, thread) => sum + nanoseconds(thread), 0) / 1e6;

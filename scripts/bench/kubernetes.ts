@@ -5,7 +5,7 @@ import { type Cluster, clusterProvider, serviceTunnels, startCluster } from '../
 import { FaultProxy } from '../../test/support/fault-proxy.ts';
 import { holdConfiguration } from '../../test/support/held-tunnels.ts';
 import { connect, download, medianTime, MIB, newConnections, openEchoed, smallRequests } from './loads.ts';
-import { closedSocketsExpire, type Rig, type Row } from './rig.ts';
+import type { Rig, Row } from './rig.ts';
 import { comparison, interleave } from './statistics.ts';
 
 const SERVICES = ['source', 'sink', 'echo'] as const;
@@ -74,7 +74,6 @@ export async function kubernetes({ targets, rounds }: Rig): Promise<Row[]> {
   for (const service of SERVICES) await cluster.expose(service, targets[service]);
   const distant = await FaultProxy.start(cluster.api.port, { roundTripMs: 50 });
   onCleanUp(() => distant.close());
-  await closedSocketsExpire();
   return [
     ...(await againstKubectl(cluster, cluster.api.port, rounds ?? 9, [
       ['download, loopback', 'source', (port) => download(port, 1000), 'MiB/s'],

@@ -1,10 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Child } from '../../test/support/child.ts';
 import { scratchFolder } from '../../test/support/cleanup.ts';
 import { acceptsConnections, freePort } from '../../test/support/ports.ts';
 import { type Sshd, startSshd } from '../../test/support/sshd.ts';
-import { waitFor } from '../../test/support/wait.ts';
 import { program } from '../tools/programs.ts';
 import type { TargetPorts } from './target.ts';
 
@@ -17,15 +16,6 @@ export interface Rig {
 
 /** The cells of one line of the table. */
 export type Row = readonly [measure: string, ours: string, other: string, ratio: string];
-
-const FEW_CLOSED_SOCKETS = 500;
-const CLOSED_SOCKETS_STAY_MS = 70_000;
-
-/** Finding a client reads the system's table of sockets, which also lists those that earlier measures have closed. */
-export async function closedSocketsExpire(): Promise<void> {
-  const count = (): number => Number(/ tw (\d+)/.exec(readFileSync('/proc/net/sockstat', 'utf8'))?.[1]);
-  await waitFor('closed sockets to expire', () => count() < FEW_CLOSED_SOCKETS, CLOSED_SOCKETS_STAY_MS);
-}
 
 export async function startRig(rounds: number | undefined): Promise<Rig> {
   const target = new Child([process.execPath, join(import.meta.dirname, 'target.ts')]);

@@ -15,7 +15,7 @@ import {
   timed,
   upload,
 } from './loads.ts';
-import { closedSocketsExpire, type Rig, type Row, startSshForwards } from './rig.ts';
+import { type Rig, type Row, startSshForwards } from './rig.ts';
 import { comparison, interleave, median } from './statistics.ts';
 import type { TargetPorts } from './target.ts';
 
@@ -85,14 +85,12 @@ export async function request(rig: Rig): Promise<Row[]> {
 }
 
 export async function connection(rig: Rig): Promise<Row[]> {
-  await closedSocketsExpire();
   const { ours, ssh } = await againstSsh(rig, (ports) => newConnections(ports.echo, 400));
   return [['New connection', ...comparison(ours, ssh, 'ms', SSH)]];
 }
 
 /** Before V8 has optimized any of it, which is all that most runs see. */
 export async function firstConnections({ sshd, targets, rounds = 7 }: Rig): Promise<Row[]> {
-  await closedSocketsExpire();
   const load = async ({ echo }: TargetPorts): Promise<number> => {
     const times: number[] = [];
     while (times.length < FIRST_CONNECTIONS) times.push(await timed(() => connectOnce(echo)));
