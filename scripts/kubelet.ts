@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { HOST_ADDRESS, IS_REAL_KUBELET, TAP } from '../test/support/real-kubelet/guest.ts';
 import { guestFiles, hostFiles, hostProgram } from './tools/guest.ts';
 import { installTestTools } from './tools/install.ts';
-import { buildAndTest, conclude } from './tools/jest.ts';
+import { buildAndTest, conclude, WITH_PROGRESS } from './tools/jest.ts';
 import { pinnedProgram, systemProgram } from './tools/programs.ts';
 import { execute } from './tools/store.ts';
 
@@ -46,6 +46,11 @@ if (IS_REAL_KUBELET) {
   await connectGuest();
   // There is one tap device, so one guest at a time.
   conclude(
-    buildAndTest(['--runInBand', '--testTimeout=900000', ...(args.length > 0 ? args : DEFAULT_TESTS)]),
+    buildAndTest([
+      ...WITH_PROGRESS,
+      '--runInBand',
+      '--testTimeout=900000',
+      ...(args.length > 0 ? args : DEFAULT_TESTS),
+    ]),
   );
 } else await runInNamespace();

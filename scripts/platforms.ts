@@ -3,7 +3,7 @@ import { buildBundle } from './build/bundle.ts';
 import { buildExecutable } from './build/executable.ts';
 import { BUNDLE, EXECUTABLE } from './build/paths.ts';
 import { PREPARE } from './platforms/executables.ts';
-import { buildAndTest, conclude } from './tools/jest.ts';
+import { buildAndTest, conclude, WITH_PROGRESS } from './tools/jest.ts';
 
 const USAGE = `Usage: npm run platforms -- [MACHINE...] [JEST_OPTIONS]
 
@@ -34,7 +34,7 @@ const files = [
 ];
 const jest = [
   ...files.map((file) => `--testMatch=**/test/platforms/${file}.platform.ts`),
-  ...['--reporters=default', '--reporters=./test/platforms/progress.js'],
+  ...WITH_PROGRESS,
   ...['--runInBand', '--testTimeout=600000'],
 ];
 conclude(buildAndTest([...jest, ...args], { JUMPHOST_TEST_MACHINES: machines.join(',') }));

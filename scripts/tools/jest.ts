@@ -14,6 +14,9 @@ export interface JestReport {
   testResults: { assertionResults: { ancestorTitles: string[]; title: string; status: string }[] }[];
 }
 
+/** For tests under an emulator, whose files take many minutes. */
+export const WITH_PROGRESS = ['--reporters=default', '--reporters=./test/support/progress.js'];
+
 export function buildAndTest(args: string[], env: Record<string, string> = {}): JestReport {
   buildProvider();
   const folder = mkdtempSync(join(tmpdir(), 'jumphost-jest-'));

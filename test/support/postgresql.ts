@@ -36,10 +36,7 @@ export async function startPostgresql(): Promise<Postgresql> {
   writeFileSync(join(folder, 'password'), password);
   const initdb = [`--username=${USERNAME}`, `--pwfile=${folder}/password`, '--no-sync', '--no-locale', data];
   await output(notAsRoot([await pinnedProgram('initdb'), ...initdb]));
-  writeFileSync(
-    join(data, 'pg_hba.conf'),
-    'local all all trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n',
-  );
+  writeFileSync(join(data, 'pg_hba.conf'), 'local all all trust\nhostssl all all all scram-sha-256\n');
 
   const settings = Object.entries({
     listen_addresses: '127.0.0.1',

@@ -3,6 +3,7 @@ import { buffer, text } from 'node:stream/consumers';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { connectThrough } from '../../support/dialling.ts';
 import { startTcpTarget } from '../../support/index.ts';
+import { IS_REAL_KUBELET } from '../../support/real-kubelet/guest.ts';
 import { refusal } from '../../support/machine.ts';
 import {
   answerOn,
@@ -110,7 +111,8 @@ export function protocolTests(shared) {
         );
 
       expect(await refusal(connect().then(text))).toMatchObject(named);
-      expect(await refusal(connect())).toMatchObject(named);
+      // An emulated node may report the failure only after the connection seemed to be made.
+      expect(await refusal(IS_REAL_KUBELET ? connect().then(text) : connect())).toMatchObject(named);
       expect(await refusal(check(link, to))).toMatchObject(named);
     });
   });
