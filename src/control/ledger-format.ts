@@ -88,12 +88,16 @@ export function headOf(entries: LedgerEntries | undefined): LedgerHead | undefin
 }
 
 function valuesOf(entries: LedgerEntries, prefix: string): unknown[] {
-  return [...entries].filter(([key]) => key.startsWith(prefix)).map(([, value]) => value);
+  const values: unknown[] = [];
+  entries.forEach((value, key) => key.startsWith(prefix) && values.push(value));
+  return values;
 }
 
+export type LeaseFilter = (granted: GrantedLease) => boolean;
+
 /** Less those that a plugin has opened again in another sidecar. */
-export function leasesOf(entries: LedgerEntries): GrantedLease[] {
-  const leases = valuesOf(entries, LEDGER_KEYS.lease('')) as GrantedLease[];
+export function leasesOf(entries: LedgerEntries, isWanted: LeaseFilter = () => true): GrantedLease[] {
+  const leases = (valuesOf(entries, LEDGER_KEYS.lease('')) as GrantedLease[]).filter(isWanted);
   return leases.filter(({ lease, id }) => !entries.has(LEDGER_KEYS.reopened(lease.owner, id)));
 }
 

@@ -3,7 +3,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isSameOwner, type Owner } from '../model/lease.ts';
-import type { Health, HeldLease, Table } from '../model/ports/table.ts';
+import type { Health, Table } from '../model/ports/table.ts';
 import type { ListenAddress } from '../model/tunnel.ts';
 import { isStillRunning, processTable } from '../system/processes/processes.ts';
 import { healthOf, ownScope } from './health.ts';
@@ -11,6 +11,7 @@ import { JournalReader, removeQuietly } from './journal.ts';
 import {
   headOf,
   isLedgerEntry,
+  type LeaseFilter,
   leasesOf,
   type LedgerEntries,
   type LedgerHead,
@@ -27,9 +28,9 @@ export interface Ledger {
   readonly files: SidecarFiles;
   readonly health: Health;
   readonly head: LedgerHead;
-  /** Those of runs that have not ended. */
-  readonly leases: Table;
-  readonly listeners: readonly ListenAddress[];
+  /** Those of runs that have not ended. Leases that the filter leaves out cost next to nothing. */
+  leases(isWanted?: LeaseFilter): Table;
+  listeners(): readonly ListenAddress[];
   readonly keys: readonly string[];
 }
 
@@ -104,24 +105,17 @@ async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
     return undefined;
   }
 
-  const readPorts = (): Pick<Ledger, 'leases' | 'listeners'> => ({
-    leases: leasesOf(entries)
-      .filter(({ lease }) => owners.some((owner) => isSameOwner(owner, lease.owner)))
-      .map((granted) => ({ ...granted, sidecar: files.name, isReservation: head.route === null, health })),
-    listeners: health === 'gone' ? [] : listenersOf(entries),
-  });
-  // Every call of a plugin reads the ledgers, and most need only the head of a sidecar that runs.
-  let ports = health === 'running' ? undefined : readPorts();
+  // The reader goes on changing its entries, and recovery must see those of an ended sidecar as they were.
+  const known = health === 'running' ? entries : new Map(entries);
   return {
     files,
     health,
     head,
-    get leases() {
-      return (ports ??= readPorts()).leases;
-    },
-    get listeners() {
-      return (ports ??= readPorts()).listeners;
-    },
+    leases: (isWanted) =>
+      leasesOf(known, isWanted)
+        .filter(({ lease }) => owners.some((owner) => isSameOwner(owner, lease.owner)))
+        .map((granted) => ({ ...granted, sidecar: files.name, isReservation: head.route === null, health })),
+    listeners: () => (health === 'gone' ? [] : listenersOf(known)),
     keys: health === 'gone' ? [...entries.keys()] : [],
   };
 }
@@ -136,6 +130,6 @@ export function runIn({ head }: Ledger, owner: Owner): LedgerHead['runs'][number
   return head.runs.find((run) => isSameOwner(run.owner, owner));
 }
 
-export function leasesIn({ leases }: Ledger, owner: Owner): HeldLease[] {
-  return leases.filter(({ lease }) => isSameOwner(lease.owner, owner));
+export function leasesIn(ledger: Ledger, owner: Owner, isWanted: LeaseFilter = () => true): Table {
+  return ledger.leases((granted) => isSameOwner(granted.lease.owner, owner) && isWanted(granted));
 }

@@ -7,6 +7,7 @@ import { JumphostError, type Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import { attach } from './attach.ts';
 import { type Ledger, leasesIn, readLedgers, runIn } from './ledger.ts';
+import type { LeaseFilter } from './ledger-format.ts';
 import type { OpenRequest, OpenResult, RequestOf } from './messages.ts';
 import { describePortHolder } from './port-holder.ts';
 import { runtimeFolder } from './runtime-folder.ts';
@@ -84,9 +85,9 @@ export async function openTunnel(
   }
 }
 
-export async function leasesOfRun(owner: Owner): Promise<Table> {
+export async function leasesOfRun(owner: Owner, isWanted: LeaseFilter): Promise<Table> {
   const ledgers = await readLedgers(runtimeFolder());
-  return ledgers.flatMap((ledger) => leasesIn(ledger, owner));
+  return ledgers.flatMap((ledger) => leasesIn(ledger, owner, isWanted));
 }
 
 /** A block's id does not name its route, so the ledgers say whom to ask. Resolves to whether all of them answered. */
@@ -98,8 +99,7 @@ export async function tellSidecarsOfBlock<Name extends 'close' | 'idle' | 'mark'
   const holders = (await readLedgers(runtimeFolder())).filter(
     (ledger) =>
       ledger.health === 'running' &&
-      runIn(ledger, request.owner) &&
-      ledger.leases.some(({ lease }) => lease.blockId === request.blockId),
+      leasesIn(ledger, request.owner, ({ lease }) => lease.blockId === request.blockId).length > 0,
   );
   // A closing tunnel delivers for as long as that makes progress.
   const answers = await Promise.allSettled(

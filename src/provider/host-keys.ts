@@ -1,5 +1,6 @@
 // What a block brings to the sidecar of the host keys that it remembers, and what it takes back into the state.
 import { tryRoute } from '../control/trial.ts';
+import type { LeaseFilter } from '../control/ledger-format.ts';
 import { leasesOfRun } from '../control/tunnels.ts';
 import { routeForTunnel, routesForTunnels } from '../legs/direct/spec.ts';
 import { isSshSpec, lookupName, type SshSpec } from '../legs/ssh/spec.ts';
@@ -146,7 +147,9 @@ export async function renewedHops(context: ProviderContext, id?: string): Promis
     // While the plugin that found a hop outdated runs, it is still the first plan.
     return outdated.length > 0 && !isAlive(plugin.pid) ? outdated : renewed;
   };
+  const hasNames: LeaseFilter = ({ lease }) => namesIn(lease).length > 0;
   const names =
-    plan?.outdatedHops ?? (await leasesOfRun(await context.owner())).flatMap(({ lease }) => namesIn(lease));
+    plan?.outdatedHops ??
+    (await leasesOfRun(await context.owner(), hasNames)).flatMap(({ lease }) => namesIn(lease));
   return names.length > 0 ? [...new Set(names)] : undefined;
 }

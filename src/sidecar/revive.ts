@@ -25,9 +25,9 @@ export async function revive(sidecar: Sidecar, legacy: Legacy, ledger: LedgerEnt
       .catch((error: unknown) => reporter.failed(tunnels.leasesOf(tunnel), problemOf(error)));
   }
 
-  const ofOthers = (await store.peers())
-    .flatMap(({ leases }) => leases)
-    .filter(({ place }) => listeners.at(place));
+  const ofOthers = (await store.peers()).flatMap((peer) =>
+    peer.leases(({ place }) => listeners.at(place) !== undefined),
+  );
   const affected = [...store.all, ...ofOthers];
   const killed = { pid: head?.process.pid ?? 0, logFile: sidecar.status().logFile };
   for (const held of new Map(affected.map((one) => [one.lease.owner.pid, one])).values()) {

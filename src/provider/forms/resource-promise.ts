@@ -59,7 +59,10 @@ export async function promisedKey(planning: Planning, known: KnownTunnel): Promi
       plan.changes.some(({ planned }) => planned?.isNew && planned.key === one);
     return has(key) && !has(known.key) ? key : undefined;
   }
-  const planned = (await leasesOfRun(await context.owner())).filter(({ lease }) => lease.form === 'planned');
+  const planned = await leasesOfRun(
+    await context.owner(),
+    ({ lease }) => lease.form === 'planned' && [key, known.key].includes(lease.key),
+  );
   // While the plugin that reserved a port runs, it is still the first plan.
   const isPromised = planned.some(
     (held) => isUnusedReservation(held) && held.lease.key === key && !isAlive(held.lease.plugin.pid),

@@ -153,8 +153,8 @@ export async function openBeforePlan(
 async function refuseRemovalWithoutSecrets(context: ProviderContext, state: TunnelValues): Promise<void> {
   const missing = missingSecretsOf(state);
   if (missing.length === 0 || state.enabled === false) return;
-  const leases = await leasesOfRun(await context.owner());
-  if (leases.some(({ lease, isReservation }) => lease.blockId === state.id && !isReservation)) return;
+  const leases = await leasesOfRun(await context.owner(), ({ lease }) => lease.blockId === state.id);
+  if (leases.some(({ isReservation }) => !isReservation)) return;
   const problem = secretNotStored(
     missing,
     'So the dependents that are deleted along with it could not be reached.',

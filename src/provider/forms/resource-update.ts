@@ -43,10 +43,8 @@ async function hasNewTarget({ context, kind, prior, call }: Updating, tunnel: Kn
 
 /** The run's plan has shown the recorded port while the settings were unknown, so its apply cannot show another. */
 async function wasKept({ context, id, recordedPort }: Updating): Promise<boolean> {
-  const leases = await leasesOfRun(await context.owner());
-  return leases.some(
-    ({ lease, place }) => lease.blockId === id && lease.state === 'kept' && place.port === recordedPort,
-  );
+  const leases = await leasesOfRun(await context.owner(), ({ lease }) => lease.blockId === id);
+  return leases.some(({ lease, place }) => lease.state === 'kept' && place.port === recordedPort);
 }
 
 /** The apply plans again, and has to arrive where the plan did, which may not have known the new target. */

@@ -51,6 +51,7 @@ export async function checkKeysOfNewRoutes(
   plan: SavedPlan,
   signal: AbortSignal,
 ): Promise<void> {
+  const tried = new Set<Route | undefined>();
   for (const { address, action, planned, sawKeys, bastion, record, machine } of plan.changes) {
     const { settings, omitted } = bastion?.own ?? record ?? {};
     const lastLeg = KINDS[typeOf(address)]?.lastLeg;
@@ -60,6 +61,8 @@ export async function checkKeysOfNewRoutes(
       .route({ settings, source, lastLeg, machine }, signal)
       .then((whole) => routeForTunnel(whole, planned.request.spec))
       .catch(() => undefined);
+    if (tried.has(route)) continue;
+    tried.add(route);
     const terms = { targets: [], keyMemory: { keys: {}, keepsNewKeys: true } };
     const problem = route && (await tryOnce(context, route, terms, signal))?.login;
     if (problem?.code !== 'host-key-changed') continue;

@@ -69,7 +69,6 @@ export class Claimant {
     const { store, name } = this.#host;
     const { place, portSeed = this.#request.lease.key, avoid = [], ...terms } = this.#request;
     const peers = await store.peers();
-    const table = store.tableWith(peers);
     const wanted: Claim = {
       ...terms,
       place: { ...place, port: place.port ?? 0 },
@@ -81,12 +80,13 @@ export class Claimant {
       findsCallers: this.#findsCallers,
       hasPluginEnded: (pid) => !isAlive(pid),
     };
-    if (place.port !== undefined) return this.#follow(wanted, judge(wanted, table), peers);
+    if (place.port !== undefined)
+      return this.#follow(wanted, judge(wanted, store.tableAt(wanted.place, peers)), peers);
 
     const choice = choosePort(
       wanted,
       portSeed,
-      table,
+      store.tableWith(peers),
       (port) => this.#unavailable.has(port) || avoid.includes(port),
     );
     if (!choice) throw new JumphostError(noFreePort(rangeOf(wanted)));

@@ -145,7 +145,7 @@ export class Dispatcher {
     const deadline = performance.now() + waitMs;
     while (!socket.destroyed) {
       const peers = await store.peers();
-      const leases = leasesAt(store.at(place).concat(...peers.map((peer) => peer.leases)), place);
+      const leases = leasesAt(store.tableAt(place, peers), place);
       const situation = {
         client: clientOf(caller, [this.#host.head(), ...peers.map(({ head }) => head)]),
         leases,

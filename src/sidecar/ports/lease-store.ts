@@ -6,7 +6,7 @@ import type { SidecarFiles } from '../../control/sidecar-files.ts';
 import type { Lease } from '../../model/lease.ts';
 import { type LeaseEvent, nextState } from '../../model/ports/lease-state.ts';
 import type { GrantedLease, HeldLease, Table } from '../../model/ports/table.ts';
-import { formatListenAddress, type ListenAddress } from '../../model/tunnel.ts';
+import { formatListenAddress, type ListenAddress, overlaps } from '../../model/tunnel.ts';
 import { ByPort } from './by-port.ts';
 
 export interface StoreHost {
@@ -46,7 +46,12 @@ export class LeaseStore {
   }
 
   tableWith(peers: readonly Ledger[]): Table {
-    return this.all.concat(...peers.map(({ leases }) => leases));
+    return this.all.concat(...peers.map((peer) => peer.leases()));
+  }
+
+  /** The part of the table that is on one port. */
+  tableAt(place: ListenAddress, peers: readonly Ledger[]): Table {
+    return this.at(place).concat(...peers.map((peer) => peer.leases((held) => overlaps(held.place, place))));
   }
 
   /** It has an `id` already if it is from this sidecar's ledger before a kill. */

@@ -8,6 +8,7 @@ import type { Problem } from '../../model/problem.ts';
 import { formatListenAddress, type ListenAddress, overlaps } from '../../model/tunnel.ts';
 import { Serial } from '../../system/serial.ts';
 import type { Log } from '../log.ts';
+import { ByPort } from './by-port.ts';
 import type { LeaseStore } from './lease-store.ts';
 import type { Listeners } from './listeners.ts';
 import type { Tunnels } from './tunnels.ts';
@@ -30,8 +31,9 @@ export interface SharingHost {
 /** The sidecars that have a lease on the port, or listen on it. */
 export function partiesAt(peers: readonly Ledger[], place: ListenAddress): Ledger[] {
   return peers.filter(
-    ({ leases, listeners }) =>
-      leases.some((held) => overlaps(held.place, place)) || listeners.some((one) => overlaps(one, place)),
+    (peer) =>
+      peer.leases((held) => overlaps(held.place, place)).length > 0 ||
+      peer.listeners().some((one) => overlaps(one, place)),
   );
 }
 
@@ -54,8 +56,9 @@ export class Sharing {
     tunnels.endLeases(leases);
     store.publish();
     const peers = await store.peers();
-    const told = peers.length > 0 ? leases.map(({ place }) => this.#tell(peers, place, [])) : [];
-    await Promise.all([this.#tidy(peers), tunnels.closed(), ...told]);
+    const places = leases.map(({ place }) => place);
+    const told = places.map((place) => this.#tell(peers, place, []));
+    await Promise.all([this.#tidy(peers, places), tunnels.closed(), ...told]);
   }
 
   /** Sees to it that somebody listens for a lease that was just added, and ends those that it replaces. False if the port is taken. */
@@ -68,7 +71,7 @@ export class Sharing {
     );
     store.publish();
     const otherListens = await this.#tell(peers, place, replaced);
-    if (replaced.length > 0) await this.#tidy(await store.peers());
+    if (replaced.length > 0) await this.#tidy(await store.peers(), [place]);
     if (place.bastion !== undefined) {
       await tunnels.closed();
       return true;
@@ -82,20 +85,7 @@ export class Sharing {
     const { store, tunnels, listeners } = this.#host;
     const peers = await store.peers();
     tunnels.endLeases(ended);
-    // A new resource's own sidecar can listen from now on. Nobody has its address yet, so the gap does no harm.
-    const leases = store.tableWith(peers).filter((held) => overlaps(held.place, place));
-    const heirs = new Set(leases.filter(({ isReservation }) => !isReservation).map(({ sidecar }) => sidecar));
-    const isOnlyReserved = [...ended, ...store.at(place)].every(({ isReservation }) => isReservation);
-    const listener = listeners.at(place);
-    if (
-      listener &&
-      store.at(place).length > 0 &&
-      isOnlyReserved &&
-      heirs.size === 1 &&
-      leases.every(({ lease }) => lease.form === 'planned')
-    )
-      await listeners.stop([listener]);
-    await this.#tidy(peers);
+    await this.#tidy(peers, [place]);
     if (place.bastion !== undefined) await tunnels.closed();
     return listeners.at(place) !== undefined;
   }
@@ -150,15 +140,17 @@ export class Sharing {
     return true;
   }
 
-  /** Closes the listeners and tunnels that no lease needs, here or in another sidecar. */
-  async #tidy(peers: readonly Ledger[]): Promise<void> {
+  /** Closes the listeners at these places, and the tunnels, that no lease needs, here or in another sidecar. */
+  async #tidy(peers: readonly Ledger[], places: readonly ListenAddress[]): Promise<void> {
     const { store, tunnels, listeners } = this.#host;
-    const table = store.tableWith(peers);
-    const addresses = new Set(table.map(({ place }) => formatListenAddress(place)));
+    const ports = new Set(places.map(({ port }) => port));
+    const isThere = ({ place }: { place: ListenAddress }): boolean => ports.has(place.port);
+    const leases = store.all.filter(isThere).concat(...peers.map((peer) => peer.leases(isThere)));
+    const needed = new Set(leases.map(({ place }) => formatListenAddress(place)));
     const stopped = listeners.stop(
-      listeners.all.filter(({ place }) => !addresses.has(formatListenAddress(place))),
+      listeners.all.filter((one) => isThere(one) && !needed.has(formatListenAddress(one.place))),
     );
-    tunnels.closeUnleased(table);
+    tunnels.closeUnleased(peers);
     store.publish();
     this.watch();
     await stopped;
@@ -175,10 +167,15 @@ export class Sharing {
   async #keepUp(): Promise<void> {
     const { store, listeners, log, failed } = this.#host;
     const peers = await store.peers();
-    await this.#tidy(peers);
+    await this.#tidy(
+      peers,
+      listeners.all.map(({ place }) => place).filter((place) => store.at(place).length === 0),
+    );
+    const holders = new ByPort<{ place: ListenAddress; peer: Ledger }>();
+    for (const peer of peers) for (const place of peer.listeners()) holders.add({ place, peer });
     for (const place of this.#listenedForByOthers()) {
       if (store.at(place).length === 0 || listeners.at(place)) continue;
-      const holder = peers.find((peer) => peer.listeners.some((one) => overlaps(one, place)));
+      const holder = holders.at(place)[0]?.peer;
       if (holder?.health === 'stopped') failed(store.at(place), listenerStopped(holder.head.process.pid));
       if (holder) continue;
       const tries = (this.#failedTakeOvers.get(place.port) ?? 0) + 1;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Ledger } from '../../control/ledger.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/ports/table.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
@@ -73,7 +74,7 @@ export class Tunnels {
     this.#host.store.remove(leases);
   }
 
-  closeUnleased(table: Table): void {
+  closeUnleased(peers: readonly Ledger[]): void {
     for (const [tunnel, former] of this.#formerLeases) {
       if (this.leasesOf(tunnel).length > 0) {
         this.#formerLeases.delete(tunnel);
@@ -82,7 +83,9 @@ export class Tunnels {
       // A lease that was renewed in another sidecar leads to the same place, so connections are left to finish.
       const isRenewed = (): boolean =>
         tunnel.place.bastion === undefined &&
-        leasesAt(table, tunnel.place).some((held) => former.some((old) => isSameTunnel(old, held)));
+        leasesAt(this.#host.store.tableAt(tunnel.place, peers), tunnel.place).some((held) =>
+          former.some((old) => isSameTunnel(old, held)),
+        );
       if (tunnel.connections.count === 0 || !isRenewed()) this.#close(tunnel);
     }
   }

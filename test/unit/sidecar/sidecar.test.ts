@@ -119,7 +119,7 @@ describe('two runs on one port', () => {
   test('and a connection is handed over only with the token of the ledger', async () => {
     const [{ head, leases }] = await readLedgers(machine.folder, sidecar.files.name);
     const handOver = async (token) =>
-      text((await connectForHandoff({ ...head.handoff, token }, leases[0].id)).end());
+      text((await connectForHandoff({ ...head.handoff, token }, leases()[0].id)).end());
 
     await expect(handOver('00'.repeat(16))).rejects.toThrow();
 
