@@ -40,30 +40,33 @@ async function applySavedPlan(workspace: Workspace): Promise<Cost> {
   };
 }
 
-async function measure({ sshd, targets }: Rig, count: number): Promise<Record<'new' | 'unchanged', Cost>> {
-  const workspace = await createWorkspace(
+function rootWith({ sshd, targets }: Rig, form: 'data' | 'resource', count: number): Promise<Workspace> {
+  const first = `${form === 'data' ? 'data.' : ''}jumphost_ssh.web[0]`;
+  return createWorkspace(
     `${providerBlock(sshd.settings)}
-    resource "jumphost_ssh" "web" {
+    ${form} "jumphost_ssh" "web" {
       count = ${count}
       name  = "tunnel-\${count.index}"
       url   = "http://127.0.0.1:${targets.http}/"
     }
-    resource "terraform_data" "dependent" { input = [timestamp(), jumphost_ssh.web[0].local_url] }`,
+    resource "terraform_data" "dependent" { input = ${first}.local_url }`,
     { providers: [] },
   );
-  return { new: await applySavedPlan(workspace), unchanged: await applySavedPlan(workspace) };
 }
 
 export async function savedPlan(rig: Rig): Promise<Row[]> {
-  const [few, many] = [await measure(rig, 100), await measure(rig, 1000)];
-  return (['new', 'unchanged'] as const).flatMap((age): Row[] => [
-    [
-      `Saved plan with 1,000 ${age} tunnels: CPU of the apply`,
-      ...comparison([many[age].cpuMs], [few[age].cpuMs], 'ms', '100 tunnels'),
-    ],
-    [
-      `Saved plan with 1,000 ${age} tunnels: peak memory`,
-      ...comparison([many[age].peakMiB], [few[age].peakMiB], 'MiB', '100 tunnels'),
-    ],
-  ]);
+  const rows: Row[] = [];
+  for (const [form, tunnels] of [
+    ['data', 'data sources'],
+    ['resource', 'new resources'],
+  ] as const) {
+    const few = await applySavedPlan(await rootWith(rig, form, 100));
+    const many = await applySavedPlan(await rootWith(rig, form, 1000));
+    const title = `Applying a saved plan with 1,000 ${tunnels}`;
+    rows.push(
+      [`${title}, CPU`, ...comparison([many.cpuMs], [few.cpuMs], 'ms', '100')],
+      [`${title}, peak memory`, ...comparison([many.peakMiB], [few.peakMiB], 'MiB', '100')],
+    );
+  }
+  return rows;
 }
