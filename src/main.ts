@@ -3,9 +3,6 @@ async function main(args: readonly string[]): Promise<void> {
   if (args[0] === '--sidecar') {
     const { runSidecar } = await import('./sidecar/run.ts');
     await runSidecar(args.slice(1));
-  } else if (args[0] === '--askpass') {
-    const { runAskpass } = await import('./cli/terminal/askpass.ts');
-    process.exitCode = await runAskpass(args.slice(1));
   } else if (args[0] === '-debug' || (args.length === 0 && process.env.TF_PLUGIN_MAGIC_COOKIE)) {
     const { runPlugin } = await import('./provider/run.ts');
     await runPlugin({ debug: args[0] === '-debug' });

@@ -1,18 +1,21 @@
 import { formatDuration } from '../model/duration.ts';
 import { problemOf, TITLES, type Problem } from '../model/problem.ts';
 import { describePath, type Route } from '../model/route.ts';
-import { currentMachine } from '../system/machine.ts';
 import { quoteLines } from '../system/printable.ts';
-import { routeForTunnel } from '../legs/direct/spec.ts';
-import { machineSettingsOf } from '../settings/machine-settings.ts';
-import { resolveRoute } from '../settings/resolve-route.ts';
-import { EXIT, type CliCommand, type Invocation, UsageError } from './command.ts';
-import { checkBlocks, ROUTE_HELP, ROUTE_OPTIONS, routeArgumentsOf } from './route-arguments.ts';
-import { targetValues } from './targets.ts';
+import { type Attended, attended } from './attended.ts';
+import { EXIT, type CliCommand, type Invocation } from './command.ts';
+import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { describeProblem, json, oneLine } from './text.ts';
+import { STATE_OPTION } from './tunnels/options.ts';
+import { withMissingSecrets } from './tunnels/recorded-route.ts';
 import type { Step } from './walk-route.ts';
-
-const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+import {
+  readWrittenRoutes,
+  resolveRoutes,
+  ROUTES_HELP,
+  ROUTES_OPERANDS,
+  type WantedRoute,
+} from './wanted-routes.ts';
 
 interface Report {
   route(route: Route): void;
@@ -24,50 +27,69 @@ interface Report {
 export const check: CliCommand = {
   name: 'check',
   summary: 'Walk a route stage by stage, with timings, and show where it stops',
-  details: ROUTE_HELP,
-  operands: ['[HOST]', '[TARGET]'],
+  details: ROUTES_HELP,
+  operands: ROUTES_OPERANDS,
   options: {
+    ...STATE_OPTION,
     verbose: { description: "Also write the dial's log to stderr" },
     json: { description: 'Print one JSON object at the end' },
     ...ROUTE_OPTIONS,
   },
   async run(invocation) {
-    const { kind, bastion, targets } = routeArgumentsOf(invocation);
-    const { settings, source, lastLeg } = bastion;
-    if (targets.length > 1) throw new UsageError('Give only one TARGET.');
-    const [spec] = targets.map((text) => kind.request(targetValues(kind, text)).spec);
-    const target = spec?.kind === 'forward' ? spec.target : undefined;
-    const report = invocation.has('json') ? jsonReport(invocation) : textReport(invocation);
-    const log = (message: string): void => {
-      if (invocation.has('verbose')) invocation.warn(oneLine(message));
-    };
-    // At once, and also with --json: it may be a link that the login is waiting for.
-    const heard = (hop: string, words: string): void =>
-      invocation.warn(`\n${hop} says:\n${quoteLines(words)}\n`);
-    // A proxy command has a process group of its own, so it must be ended from here.
-    const interrupt = new AbortController();
-    for (const name of INTERRUPTS) process.once(name, () => interrupt.abort());
-    try {
-      const machine = currentMachine();
-      checkBlocks(settings);
-      const { direct } = machineSettingsOf(bastion.machine ?? {}, machine);
-      const resolved = await resolveRoute(settings, source, machine, {
-        lastLeg,
-        signal: interrupt.signal,
-        direct,
+    const written = await readWrittenRoutes(invocation);
+    const records: object[] = [];
+    const newReport = (): Report => (invocation.has('json') ? jsonReport(records) : textReport(invocation));
+    const code = await attended(invocation, async (person) => {
+      const routes = await resolveRoutes(written, person.interrupt).catch((error: unknown) => {
+        newReport().end({ problem: problemOf(error) });
       });
-      const route = spec ? routeForTunnel(resolved, spec) : resolved;
-      report.route(route);
-      // No other command pays for loading the SSH client.
-      const { walkRoute } = await import('./walk-route.ts');
-      report.end({ inUse: await walkRoute(route, target, { ...report, log, heard }, interrupt.signal) });
-      return EXIT.ok;
-    } catch (error) {
-      report.end({ problem: problemOf(error) });
-      return interrupt.signal.aborted ? EXIT.interrupted : EXIT.failed;
-    }
+      let allWork = routes !== undefined;
+      for (const [index, wanted] of (routes ?? []).entries()) {
+        if (person.interrupt.aborted) break;
+        if (index > 0 && !invocation.has('json')) invocation.print('');
+        allWork = (await walk(wanted, newReport(), invocation, person)) && allWork;
+      }
+      if (person.interrupt.aborted) return EXIT.interrupted;
+      return allWork ? EXIT.ok : EXIT.failed;
+    });
+    if (invocation.has('json'))
+      invocation.print(
+        json(invocation.has('state') ? { ok: code === EXIT.ok, routes: records } : (records[0] ?? {})),
+      );
+    return code;
   },
 };
+
+/** Resolves to whether the route works. */
+async function walk(
+  wanted: WantedRoute,
+  report: Report,
+  invocation: Invocation,
+  { interrupt, terminal }: Attended,
+): Promise<boolean> {
+  const log = (message: string): void => {
+    if (invocation.has('verbose')) invocation.warn(oneLine(message));
+  };
+  // At once, and also with --json: it may be a link that the login is waiting for.
+  const heard = (hop: string, words: string): void =>
+    invocation.warn(`\n${hop} says:\n${quoteLines(words)}\n`);
+  // `heard` has shown all that there is to say.
+  const questioner = terminal && {
+    canAsk: () => true,
+    ask: terminal.ask.bind(terminal),
+    say: () => undefined,
+  };
+  report.route(wanted.route);
+  try {
+    // No other command pays for loading the SSH client.
+    const { walkRoute } = await import('./walk-route.ts');
+    report.end({ inUse: await walkRoute(wanted, { ...report, log, heard, questioner }, interrupt) });
+    return true;
+  } catch (error) {
+    report.end({ problem: withMissingSecrets(problemOf(error), wanted.missingSecrets) });
+    return false;
+  }
+}
 
 function textReport(invocation: Invocation): Report {
   const warnings: Problem[] = [];
@@ -98,7 +120,7 @@ function textReport(invocation: Invocation): Report {
   };
 }
 
-function jsonReport(invocation: Invocation): Report {
+function jsonReport(records: object[]): Report {
   const [steps, warnings]: [Step[], object[]] = [[], []];
   let way: string | null = null;
   return {
@@ -106,9 +128,14 @@ function jsonReport(invocation: Invocation): Report {
     step: (step) => steps.push(step),
     warn: (problem) => warnings.push(recordOf(problem)),
     end: ({ problem, inUse = null }) =>
-      invocation.print(
-        json({ ok: !problem, route: way, inUse, steps, warnings, error: problem ? recordOf(problem) : null }),
-      ),
+      records.push({
+        ok: !problem,
+        route: way,
+        inUse,
+        steps,
+        warnings,
+        error: problem ? recordOf(problem) : null,
+      }),
   };
 }
 

@@ -10,7 +10,7 @@ export const close: CliCommand = {
   name: 'close',
   summary: 'End a sidecar with its tunnels and its login',
   details:
-    'A sidecar ends with its run anyway; this is for one that lingers.\n' +
+    'A sidecar ends with its run anyway; this is for one that lingers, or that "login" started.\n' +
     'One that a run still uses is left alone unless --force is given.',
   operands: ['[PID]'],
   options: {
@@ -43,8 +43,8 @@ async function stop({ pid, files, status }: RunningSidecar, force: boolean): Pro
   if (!status) return `does not answer. ${byHand}`;
   if (status.owners.length > 0 && !force) {
     const owners = status.owners.map((owner) => owner.pid).join(', ');
-    const isCommand = status.owners.every(
-      ({ command }) => command?.name === 'open' || command?.name === 'exec',
+    const isCommand = status.owners.every(({ command }) =>
+      ['login', 'open', 'exec'].includes(command?.name ?? ''),
     );
     return `is in use by ${isCommand ? 'jumphost' : 'Terraform'} (PID ${owners}). Let the run end, or add --force to cut it off.`;
   }

@@ -1,3 +1,4 @@
+import { answerQuestionsIn } from '../control/attendance.ts';
 import { socks } from '../provider/kinds/socks.ts';
 import { currentMachine } from '../system/machine.ts';
 import { type CliCommand, EXIT, type Invocation, UsageError } from './command.ts';
@@ -77,7 +78,8 @@ async function runWith(open: OpenTunnels, { tunnels }: Wanted, invocation: Invoc
   // The state has used up the standard input, and an interactive program still needs the keyboard.
   const input = invocation.value('state') === '-' ? terminal?.openInput() : undefined;
 
-  open.prompts?.yieldKeyboard();
+  // The program has the keyboard from now on, and a question would race it for each key.
+  answerQuestionsIn(undefined);
   const ended = new AbortController();
   const kept = holder.keepOpen(ended.signal);
   const outcome = await runProgram(command, { input, inTerminal: terminal !== undefined });

@@ -7,13 +7,14 @@ import { CommandError, EXIT, UsageError, type CliCommand } from './command.ts';
 import { exec } from './exec.ts';
 import { commandHelp, generalHelp } from './help.ts';
 import { install } from './install.ts';
+import { login } from './login.ts';
 import { logs } from './logs.ts';
 import { open } from './open.ts';
 import { status } from './status.ts';
 import { describeProblem } from './text.ts';
 import { escapeControls } from '../system/printable.ts';
 
-const COMMANDS: readonly CliCommand[] = [install, check, open, exec, status, logs, close];
+const COMMANDS: readonly CliCommand[] = [install, check, login, open, exec, status, logs, close];
 
 /** Resolves to the exit code. */
 export async function runCommandLine(args: readonly string[]): Promise<number> {

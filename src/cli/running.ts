@@ -2,6 +2,8 @@ import type { SidecarStatus } from '../control/messages.ts';
 import { runtimeFolder } from '../control/runtime-folder.ts';
 import { readPidFile, type SidecarFiles } from '../control/sidecar-files.ts';
 import { ask, listSidecars } from '../control/sidecars.ts';
+import type { Owner } from '../model/lease.ts';
+import { identify } from '../system/processes/processes.ts';
 import { UsageError } from './command.ts';
 
 export const ANSWER_TIMEOUT_MS = 5000;
@@ -24,6 +26,11 @@ export async function runningSidecars(): Promise<RunningSidecar[]> {
     }),
   );
   return found.flat().sort((one, other) => one.pid - other.pid);
+}
+
+/** A sidecar watches this process as it would Terraform, so what it holds for it ends even if it is killed. */
+export async function commandOwner(name: 'login' | 'open' | 'exec'): Promise<Owner> {
+  return { ...(await identify(process.pid)), command: { name, savesPlan: false, skipsConfiguration: false } };
 }
 
 export function parsePid(text: string | undefined): number | undefined {

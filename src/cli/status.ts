@@ -3,7 +3,7 @@ import { TITLES } from '../model/problem.ts';
 import type { Traffic } from '../model/tunnel.ts';
 import { EXIT, type CliCommand } from './command.ts';
 import { runningSidecars, type RunningSidecar } from './running.ts';
-import { formatBytes, json, oneLine, table } from './text.ts';
+import { formatBytes, json, localTime, oneLine, table } from './text.ts';
 
 const NOT_ANSWERING = 'not-answering';
 
@@ -29,6 +29,7 @@ function recordOf({ pid, files, status }: RunningSidecar): object {
     route: status?.route ?? null,
     inUse: status?.inUse ?? null,
     state: status?.state ?? NOT_ANSWERING,
+    loginUntil: status?.loginUntil ?? null,
     owners: status?.owners.map((owner) => ({ pid: owner.pid, command: owner.command?.name ?? null })) ?? [],
     tunnels: status?.tunnels.map(tunnelRecordOf) ?? [],
     sent: status?.sent ?? null,
@@ -55,6 +56,7 @@ function factsOf(status: SidecarStatus): string[][] {
     ['Route:', status.route ?? 'none; it only reserves ports'],
     ['State:', status.state],
     ...(status.inUse === null || status.inUse === status.route ? [] : [['In use:', status.inUse]]),
+    ...(status.loginUntil ? [['Login:', `kept until ${localTime(status.loginUntil)}`]] : []),
     ['Owners:', owners.join(', ') || 'none'],
     ...status.tunnels.map((tunnel) => ['Tunnel:', describeTunnel(tunnel)]),
     ['Traffic:', describeTraffic(status)],

@@ -32,3 +32,12 @@ export function table(rows: readonly (readonly string[])[], indent = ''): string
 export function wrap(text: string, width: number): string[] {
   return text.match(new RegExp(`\\S(.{0,${width - 1}}(?= |$)|\\S*)`, 'g')) ?? [];
 }
+
+/** `2030-01-31 17:05` in this machine's time zone. */
+export function localTime(iso: string): string {
+  const at = new Date(iso);
+  return new Date(at.getTime() - at.getTimezoneOffset() * 60_000)
+    .toISOString()
+    .slice(0, 16)
+    .replace('T', ' ');
+}

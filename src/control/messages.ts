@@ -1,4 +1,5 @@
-import type { HostKeys } from '../model/host-keys.ts';
+import type { Target } from '../model/address.ts';
+import type { HostKeys, KeyMemory } from '../model/host-keys.ts';
 import type { Lease, Owner } from '../model/lease.ts';
 import type { BlockEvent } from '../model/ports/lease-state.ts';
 import type { ClaimTerms } from '../model/ports/rule.ts';
@@ -9,7 +10,7 @@ import type { Trial, TrialTerms } from '../model/trial.ts';
 import type { ListenAddress, Traffic, TunnelSpec } from '../model/tunnel.ts';
 
 /** Raise it with any change to these messages, or to the ledger. */
-export const PROTOCOL_VERSION = 5;
+export const PROTOCOL_VERSION = 6;
 
 export interface Readiness {
   readonly timeoutMs: number;
@@ -69,12 +70,24 @@ export interface SidecarStatus extends Readonly<Traffic> {
   /** The far end of the link, which tells a fallback from the first bastion. Null while there is no link. */
   readonly inUse: string | null;
   readonly state: string;
+  /** When the time of `jumphost login` is up, in ISO 8601. */
+  readonly loginUntil: string | null;
   readonly owners: readonly Owner[];
   readonly tunnels: readonly TunnelStatus[];
   /** What a dial, or the check of a target, is waiting for, as a sentence. */
   readonly waitingFor?: string;
   readonly lastError: (Problem & { readonly at: string }) | null;
   readonly logFile: string;
+}
+
+export interface LoginRequest {
+  readonly owner: Owner;
+  readonly timeoutMs: number;
+  /** How long to keep the login, from when it has passed. */
+  readonly forMs: number;
+  readonly keyMemory: KeyMemory;
+  /** It must answer, or the login is not kept. */
+  readonly target?: Target;
 }
 
 export interface Operations {
@@ -92,6 +105,10 @@ export interface Operations {
   ledger: { request: Record<string, never>; result: { entries: [string, unknown][] } };
   /** Logs in once, and tries each target once. Null in the sidecar that has no route. */
   trial: { request: TrialTerms & { owner: Owner }; result: Trial | null };
+  /** Logs in, and keeps the login for later runs. */
+  login: { request: LoginRequest; result: SidecarStatus };
+  /** Never answers. Its client is there for the questions of a redial. */
+  attend: { request: Record<string, never>; result: null };
   /** Keeps a warning for the run's next call, from a call whose own warnings Terraform drops. */
   queueWarning: { request: { owner: Owner; problem: Problem }; result: null };
   /** Whether this plugin is the run's first to come with the topic. */
@@ -115,10 +132,31 @@ export type Operation = keyof Operations;
 export type RequestOf<Name extends Operation> = Operations[Name]['request'];
 export type ResultOf<Name extends Operation> = Operations[Name]['result'];
 
+/** A client that waits for the login, and so takes interjections. */
+export interface Attendance {
+  readonly ownerPid: number;
+  /** It has a terminal, and its run may wait for input. */
+  readonly canAsk: boolean;
+}
+
+/** What a sidecar sends to such a client before its reply. `askedElsewhere` is the PID of the run that has the question. */
+export type Interjection =
+  | { readonly notice: string }
+  | { readonly id: number; readonly prompt: string }
+  | { readonly askedElsewhere: number }
+  | { readonly questionEnded: true };
+
+/** A client's answer to the prompt with this id. It has no text if the person gave none. */
+export interface TypedAnswer {
+  readonly id: number;
+  readonly text?: string;
+}
+
 export interface Envelope {
   readonly protocol: number;
   readonly operation: Operation;
   readonly request: unknown;
+  readonly attendance?: Attendance;
 }
 
 export type Reply<Result = unknown> = { readonly warnings: readonly Problem[] } & (

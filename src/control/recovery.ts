@@ -5,6 +5,7 @@ import { isSuperseded, type Table } from '../model/ports/table.ts';
 import { sidecarEnded } from '../model/ports/wording.ts';
 import { type Problem, problemOf } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
+import { loginPartOf } from '../model/route-sharing.ts';
 import { appendToJournal } from './journal.ts';
 import { type Ledger, leasesIn, readLedgers } from './ledger.ts';
 import { LEDGER_KEYS, routeMarkOf } from './ledger-format.ts';
@@ -80,7 +81,7 @@ export async function recoverTunnels(
     const { head, files } = ledger;
     const isFirst = await isFirstToReport(ledger, owner);
     const isTheirs = (one: Route): boolean =>
-      describeRoute(one) === head.route && routeMarkOf(one, files.name) === head.routeMark;
+      describeRoute(one) === head.route && routeMarkOf(loginPartOf(one), files.name) === head.routeMark;
     const route = head.route === null ? null : (await routes()).find(isTheirs);
     let outcome = 'A later call that has the same route will reopen them.';
     if (route !== undefined) {

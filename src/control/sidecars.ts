@@ -1,12 +1,22 @@
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../model/duration.ts';
+import type { Owner } from '../model/lease.ts';
 import { LIMITS } from '../model/limits.ts';
 import { errnoOf, JumphostError, type Problem } from '../model/problem.ts';
 import type { Cancellation } from '../net/cancellation.ts';
 import { isTimeout, withDeadline } from '../net/deadline.ts';
-import { encodeMessage, readMessage } from './framing.ts';
-import { type Operation, PROTOCOL_VERSION, type Reply, type RequestOf, type ResultOf } from './messages.ts';
+import { attend, attendanceOf } from './attendance.ts';
+import { encodeMessage, readMessages } from './framing.ts';
+import {
+  type Attendance,
+  type Interjection,
+  type Operation,
+  PROTOCOL_VERSION,
+  type Reply,
+  type RequestOf,
+  type ResultOf,
+} from './messages.ts';
 import { getProof } from './pipe-proof.ts';
 import { isStillRunning } from '../system/processes/processes.ts';
 import { listSidecars, readPidFile, removeSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
@@ -25,6 +35,8 @@ export interface AskOptions {
   /** How much longer to wait for the answer. */
   readonly patienceMs?: number;
   readonly warn?: (problem: Problem) => void;
+  /** The request waits for the login on behalf of this run, whose person gets the login's notices and questions. */
+  readonly attendsFor?: Owner;
 }
 
 function silence(sidecar: SidecarFiles, timeoutMs: number): JumphostError {
@@ -49,8 +61,25 @@ async function provesItself(sidecar: SidecarFiles, pipe: Socket): Promise<boolea
   return key !== undefined && getProof(pipe, key);
 }
 
+function readReply(socket: Socket, attendance: Attendance | undefined): Promise<unknown> {
+  const interject = attendance && attend(socket, attendance);
+  return new Promise((resolve) => {
+    readMessages(socket, (message) => {
+      const isReply = !interject || typeof message !== 'object' || message === null || 'warnings' in message;
+      if (isReply) resolve(message);
+      else interject(message as Interjection);
+      return isReply;
+    });
+  });
+}
+
 /** One connection carries one request; closing it cancels the request. */
-async function exchange(sidecar: SidecarFiles, message: string, signal: Cancellation): Promise<unknown> {
+async function exchange(
+  sidecar: SidecarFiles,
+  message: string,
+  attendance: Attendance | undefined,
+  signal: Cancellation,
+): Promise<unknown> {
   for (;;) {
     signal.throwIfAborted();
     let failure: string | undefined;
@@ -59,11 +88,12 @@ async function exchange(sidecar: SidecarFiles, message: string, signal: Cancella
     signal.addEventListener('abort', hangUp);
     const isGenuine = process.platform !== 'win32' || (await provesItself(sidecar, socket));
     if (isGenuine) socket.write(message);
-    const reply = isGenuine ? await readMessage(socket) : undefined;
+    const reply = isGenuine ? await readReply(socket, attendance) : undefined;
     signal.removeEventListener('abort', hangUp);
     hangUp();
     if (reply !== undefined) return reply;
     signal.throwIfAborted();
+    if (socket.errored instanceof JumphostError) throw socket.errored;
     const mayBeDead =
       !isGenuine || failure === 'ECONNREFUSED' || failure === 'ENOENT' || failure === 'ENOTSOCK';
     const runs = mayBeDead && (await sweepIfDead(sidecar));
@@ -79,9 +109,10 @@ export async function ask<Name extends Operation>(
   sidecar: SidecarFiles,
   operation: Name,
   request: RequestOf<Name>,
-  { signal, workMs = 0, patienceMs = ANSWER_TIMEOUT_MS, warn }: AskOptions = {},
+  { signal, workMs = 0, patienceMs = ANSWER_TIMEOUT_MS, warn, attendsFor }: AskOptions = {},
 ): Promise<ResultOf<Name> | undefined> {
-  const message = encodeMessage({ protocol: PROTOCOL_VERSION, operation, request });
+  const attendance = attendsFor && attendanceOf(attendsFor);
+  const message = encodeMessage({ protocol: PROTOCOL_VERSION, operation, request, attendance });
   if (Buffer.byteLength(message) > LIMITS.controlMessageBytes) {
     throw new JumphostError({
       code: 'limit',
@@ -91,7 +122,7 @@ export async function ask<Name extends Operation>(
   }
   const timeoutMs = workMs + patienceMs;
   const reply = (await withDeadline({ timeoutMs, signal }, (limit) =>
-    exchange(sidecar, message, limit),
+    exchange(sidecar, message, attendance, limit),
   ).catch((error: unknown) => {
     throw isTimeout(error) && !signal?.aborted ? silence(sidecar, timeoutMs) : error;
   })) as Reply<ResultOf<Name>> | undefined;

@@ -8,13 +8,13 @@ const LOCK_FILE = /^([\da-f]{12})\.([1-9]\d{0,8})-[\da-f]{8}\.lock$/;
 /** Longer than any start. It ends a lock whose PID went to another process. */
 const LONGEST_HOLD_MS = 45_000;
 
-function liveLocks(folder: string, family: string): string[] {
+function liveLocks(folder: string, family: string, longestHoldMs: number): string[] {
   return readdirSync(folder).filter((entry) => {
     const [, lockedFamily, pid] = LOCK_FILE.exec(entry) ?? [];
     if (lockedFamily !== family) return false;
     const path = join(folder, entry);
     const madeAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (isAlive(Number(pid)) && Math.abs(Date.now() - madeAt) < LONGEST_HOLD_MS) return true;
+    if (isAlive(Number(pid)) && Math.abs(Date.now() - madeAt) < longestHoldMs) return true;
     rmSync(path, { force: true });
     return false;
   });
@@ -25,8 +25,12 @@ function liveLocks(folder: string, family: string): string[] {
  * Each contender makes a file of its own and then looks for others, so two can both lose but never both win,
  * and removing a dead contender's file cannot remove a live one's.
  */
-export function tryStartLock(folder: string, family: string): (() => void) | undefined {
-  if (liveLocks(folder, family).length > 0) return undefined;
+export function tryStartLock(
+  folder: string,
+  family: string,
+  longestHoldMs = LONGEST_HOLD_MS,
+): (() => void) | undefined {
+  if (liveLocks(folder, family, longestHoldMs).length > 0) return undefined;
   const own = `${family}.${process.pid}-${randomBytes(4).toString('hex')}.lock`;
   try {
     writeFileSync(join(folder, own), '', { flag: 'wx', mode: 0o600 });
@@ -42,7 +46,7 @@ export function tryStartLock(folder: string, family: string): (() => void) | und
     rmSync(join(folder, own), { force: true });
   };
   process.once('exit', unlock);
-  if (liveLocks(folder, family).every((entry) => entry === own)) return unlock;
+  if (liveLocks(folder, family, longestHoldMs).every((entry) => entry === own)) return unlock;
   unlock();
   return undefined;
 }

@@ -24,7 +24,9 @@ export async function tryRoute(
 ): Promise<Trial | undefined> {
   const sidecar = await attach(route, owner, { signal });
   const workMs = 2 * terms.timeoutMs + TARGET_TRIAL_MS;
-  return (await ask(sidecar, 'trial', { ...terms, owner }, { signal, workMs })) ?? undefined;
+  return (
+    (await ask(sidecar, 'trial', { ...terms, owner }, { signal, workMs, attendsFor: owner })) ?? undefined
+  );
 }
 
 /** Leaves a warning with a sidecar, for the run's next call that can show it. */

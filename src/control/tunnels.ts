@@ -33,10 +33,11 @@ async function openInSidecar(
 ): Promise<OpenResult> {
   // Before it is ready, the tunnel may wait for one that it replaces to deliver what it has taken.
   const workMs = (request.readiness?.timeoutMs ?? 0) + (route?.connectTimeoutMs ?? 0);
+  const attendsFor = request.readiness && request.lease.owner;
   let sidecar: SidecarFiles | undefined;
   for (let losses = 1; ; losses++) {
     sidecar = await attach(route, request.lease.owner, options, sidecar);
-    const result = await ask(sidecar, 'open', request, { ...options, workMs });
+    const result = await ask(sidecar, 'open', request, { ...options, workMs, attendsFor });
     if (result) return result;
     if (losses === MOST_SIDECAR_LOSSES) {
       throw new JumphostError({

@@ -9,7 +9,7 @@ export async function runBeforeConnect(
   secrets: readonly string[],
   attempt: Attempt,
 ): Promise<void> {
-  const child = new Child(command);
+  const child = new Child(command, { leavesNothing: true }).showStderr(secrets);
   const problem = (what: string, remedy: string): Problem => ({
     code: 'before-connect',
     cause: `${command.label} ${what}.${quoteStderr(child.stderr, secretsOf(command, secrets))}`,

@@ -17,9 +17,12 @@ import { Failover } from './failover.ts';
 import type { Dialer, Leg, LegContext } from './leg.ts';
 import type { PathLink } from './link.ts';
 import { localLink } from './local.ts';
+import { Person } from './person.ts';
 
 export interface DialObserver extends RouteObserver {
   readonly keyWitness?: KeyWitness;
+  /** Default: only the route's `SSH_ASKPASS` is asked. */
+  readonly person?: Person;
   readonly onProgress?: (progress: Progress) => void;
   /** Gets what a server says to the user, such as a link to approve the login. */
   readonly onWords?: (hop: string, words: string) => void;
@@ -120,6 +123,7 @@ export class RouteDialer implements Dialer {
       hop,
       route: this.#route,
       secrets: this.#secrets,
+      person: observer.person ?? new Person(this.#route.askpass),
       keyWitness: observer.keyWitness,
       log: (message) => observer.log(message),
       warn: (problem) => observer.warn(problem),

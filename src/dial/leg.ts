@@ -3,6 +3,7 @@ import type { Problem } from '../model/problem.ts';
 import type { Route, RouteObserver } from '../model/route.ts';
 import type { Attempt, Progress } from './attempt.ts';
 import type { Link, PathLink } from './link.ts';
+import type { Person } from './person.ts';
 
 /** One step of a path. It lives as long as the sidecar, so it may remember keys and tokens. */
 export interface Leg {
@@ -32,7 +33,9 @@ export interface LegContext extends RouteObserver {
   readonly hop: string;
   /** Those of the whole route, to be kept out of what programs and servers are quoted as saying. */
   readonly secrets: readonly string[];
-  /** Absent outside a sidecar. */
+  /** Answers the login's questions. */
+  readonly person: Person;
+  /** Absent where no state's keys apply. */
   readonly keyWitness?: KeyWitness;
   /** One value for all legs of the route, made by the first that asks with this key. */
   shared<Value>(key: object, make: () => Value): Value;

@@ -3,7 +3,7 @@ import { type Problem, problemOf } from '../model/problem.ts';
 import { describeFirstHop, describeRoute, type Route, type RouteObserver } from '../model/route.ts';
 import { Backoff } from '../net/backoff.ts';
 import type { Cancellation } from '../net/cancellation.ts';
-import { abortable, withDeadline } from '../net/deadline.ts';
+import { abortable, waitClock, withDeadline } from '../net/deadline.ts';
 import { CachedFailure, FIRST_CACHE_MS } from './cached-failure.ts';
 import type { Dialer } from './leg.ts';
 import type { PathLink } from './link.ts';
@@ -75,7 +75,7 @@ export class LinkKeeper {
 
   /** How long it has been trying in vain. A failure that nobody has retried for long says nothing of now. */
   get outageMs(): number {
-    const now = performance.now();
+    const now = waitClock();
     const stale = this.#state.name === 'failed' && now - (this.#outage?.lastTried ?? 0) > FIRST_CACHE_MS;
     return this.#outage && !stale ? now - this.#outage.since : 0;
   }
@@ -134,7 +134,7 @@ export class LinkKeeper {
   }
 
   #startLoop(): DialLoop {
-    const now = performance.now();
+    const now = waitClock();
     if (this.outageMs === 0) this.#outage = { since: now, lastTried: now };
     const cancel = new AbortController();
     const loop: DialLoop = { cancel, outcome: Promise.resolve().then(() => this.#keepDialling(loop)) };
@@ -144,7 +144,7 @@ export class LinkKeeper {
 
   async #keepDialling(loop: DialLoop): Promise<PathLink> {
     const { signal } = loop.cancel;
-    const giveUpAt = performance.now() + this.#route.connectTimeoutMs;
+    const giveUpAt = waitClock() + this.#route.connectTimeoutMs;
     const networkBackoff = new Backoff();
     // Servers ban addresses that fail to log in too often.
     const loginBackoff = new Backoff(1000, 8000);
@@ -155,7 +155,7 @@ export class LinkKeeper {
         signal.throwIfAborted();
         if (error === SUSPENDED && this.#waiters > 0) {
           this.#observer.log('This machine was suspended. Dialling again.');
-          this.#outage = { since: performance.now(), lastTried: performance.now() };
+          this.#outage = { since: waitClock(), lastTried: waitClock() };
           continue;
         }
         if (error === SUSPENDED) {
@@ -171,7 +171,7 @@ export class LinkKeeper {
         }
         this.#state = { name: 'retrying', loop };
         await (refused ? loginBackoff : networkBackoff).pause(signal);
-        if (this.#waiters === 0 && performance.now() >= giveUpAt) {
+        if (this.#waiters === 0 && waitClock() >= giveUpAt) {
           this.#state = { name: 'failed' };
           throw error;
         }
@@ -209,7 +209,7 @@ export class LinkKeeper {
   #noteFailure(problem: Problem): void {
     const outage = this.#outage;
     if (outage?.problem?.cause !== problem.cause) this.#observer.log(`Could not connect: ${problem.cause}`);
-    if (outage) Object.assign(outage, { problem, lastTried: performance.now() });
+    if (outage) Object.assign(outage, { problem, lastTried: waitClock() });
   }
 
   #cacheFailure(error: unknown): void {

@@ -22,6 +22,8 @@ export interface TerraformCommand {
   readonly skipsConfiguration: boolean;
   /** `refresh` or `-refresh-only`. Unlike a destroy, it never shows the provider a resource's configuration. */
   readonly onlyRefreshes?: boolean;
+  /** `-input=false` or `TF_INPUT=0`. */
+  readonly refusesInput?: boolean;
 }
 
 export function isSameOwner(one: Owner, other: Owner): boolean {

@@ -21,14 +21,13 @@ export type Path = readonly LegSpec[];
 
 /**
  * All that is needed to reach a tunnel's targets, as plain JSON. File names are absolute and tokens are
- * expanded, so whoever dials takes nothing from its own environment. Only equal routes share a sidecar.
+ * expanded, so whoever dials takes nothing from its own environment. route-sharing.ts says which routes share a sidecar.
  */
 export interface Route {
   /** Alternatives in order of preference; never empty. */
   readonly paths: readonly Path[];
   readonly beforeConnect?: Command;
-  /** `SSH_ASKPASS`; the prompt is appended to its arguments. */
-  readonly askpass?: Command;
+  readonly askpass?: Askpass;
   /** Limit for a whole open, retries included. */
   readonly connectTimeoutMs: number;
   readonly retryLogin: boolean;
@@ -44,8 +43,14 @@ export interface Command {
   readonly cwd: string;
   /** Names it in errors, such as `proxy_command (aws)`. Arguments may hold secrets, so it has none. */
   readonly label: string;
-  /** An askpass program that puts its question to the person at a command's terminal. */
-  readonly isTerminal?: boolean;
+}
+
+/** `SSH_ASKPASS`. The prompt is appended to its arguments. */
+export interface Askpass extends Command {
+  /** It is asked even where there is a terminal. */
+  readonly isPreferred: boolean;
+  /** Of all that can change its answers. It stands for the command where routes are compared. */
+  readonly digest: string;
 }
 
 /** Where those who dial a route report to. */

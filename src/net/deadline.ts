@@ -14,6 +14,25 @@ export interface Wait {
   readonly ifSuspended?: Error;
 }
 
+let stops = 0;
+let stoppedAt = 0;
+let stoppedMs = 0;
+
+/** Milliseconds on the clock that this process's waits go by. It stands still while a person types an answer. */
+export function waitClock(): number {
+  return (stops > 0 ? stoppedAt : performance.now()) - stoppedMs;
+}
+
+/** Lets no deadline of this process come nearer during `work`. */
+export async function withClockStopped<Result>(work: () => Promise<Result>): Promise<Result> {
+  if (stops++ === 0) stoppedAt = performance.now();
+  try {
+    return await work();
+  } finally {
+    if (--stops === 0) stoppedMs += performance.now() - stoppedAt;
+  }
+}
+
 /** Settles as `work` does, or rejects with the signal's reason. The work itself goes on. */
 export function abortable<Result>(work: Promise<Result>, signal: Cancellation): Promise<Result> {
   return new Promise((resolve, reject) => {
@@ -43,18 +62,18 @@ export async function withDeadline<Result>(
   signal?.throwIfAborted();
   const limit = new Canceller();
   const cancel = (): void => limit.abort(signal?.reason);
-  let endsAt = performance.now() + timeoutMs;
+  let endsAt = waitClock() + timeoutMs;
   let freshStarts = 0;
   const startStep = (ms: number): NodeJS.Timeout => setTimeout(endStep, ms, Date.now() + ms);
   // Only the wall clock goes on during sleep on every system.
   const endStep = (dueAt: number): void => {
     if (Date.now() - dueAt > SUSPENSION_MS && freshStarts++ < MOST_FRESH_STARTS) {
       if (ifSuspended) limit.abort(ifSuspended);
-      endsAt = performance.now() + timeoutMs;
+      endsAt = waitClock() + timeoutMs;
     }
-    const leftMs = endsAt - performance.now();
+    const leftMs = endsAt - waitClock();
     if (leftMs < 1) limit.abort(timeoutError());
-    else timer = startStep(Math.min(leftMs, STEP_MS));
+    else timer = startStep(stops > 0 ? STEP_MS : Math.min(leftMs, STEP_MS));
   };
   let timer = startStep(Math.min(timeoutMs, STEP_MS));
   signal?.addEventListener('abort', cancel);

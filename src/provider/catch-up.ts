@@ -8,13 +8,14 @@ import type { Owner } from '../model/lease.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
+import { Serial } from '../system/serial.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf } from './diagnostics.ts';
 
 /** Parallel calls wait for one another, so that none returns before the tunnels are back. */
-let lastCatchUp: Promise<unknown> = Promise.resolve();
-/** The last one has yet to look at anything, and so serves each call that arrives until it does. */
-let isYetToBegin = false;
+const catchUps = new Serial();
+/** It has yet to look at anything, and so serves each call that arrives until it does. */
+let nextCatchUp: Promise<void> | undefined;
 
 /**
  * Reports what has gone wrong in the run's sidecars since they were last asked, and reopens the tunnels of one that
@@ -22,20 +23,14 @@ let isYetToBegin = false;
  */
 export async function catchUp(context: ProviderContext, call: Call): Promise<void> {
   const owner = await context.owner();
-  if (!isYetToBegin) lastCatchUp = catchUpAfter(lastCatchUp, context, owner, call);
-  await lastCatchUp;
+  await (nextCatchUp ??= catchUps.run(async () => {
+    await nextTurn();
+    nextCatchUp = undefined;
+    await recoverAndReport(context, owner, call);
+  }));
 }
 
-async function catchUpAfter(
-  earlier: Promise<unknown>,
-  context: ProviderContext,
-  owner: Owner,
-  call: Call,
-): Promise<void> {
-  isYetToBegin = true;
-  await earlier;
-  await nextTurn();
-  isYetToBegin = false;
+async function recoverAndReport(context: ProviderContext, owner: Owner, call: Call): Promise<void> {
   const options = {
     signal: call.signal,
     warn: (problem: Problem): void => call.report(diagnosticOf('warning', problem)),

@@ -13,6 +13,7 @@ import { RecordedPorts } from './recorded-ports.ts';
 import { findOwner } from './owner.ts';
 import { runsOpenTofu } from './resume/core.ts';
 import type { SavedPlan } from './resume/saved-plan.ts';
+import { connectToPerson } from './terminal.ts';
 import { knownSettings, ownSettings, type TunnelDraft } from './tunnel-values.ts';
 
 /** What one plugin process knows about its run. Terraform starts one for each phase and alias. */
@@ -42,7 +43,10 @@ export class ProviderContext {
   }
 
   owner(): Promise<Owner> {
-    return (this.#owner ??= findOwner(this.#debug));
+    return (this.#owner ??= findOwner(this.#debug).then((owner) => {
+      connectToPerson(owner, this.machine);
+      return owner;
+    }));
   }
 
   isOpenTofu(): Promise<boolean> {
@@ -91,8 +95,8 @@ export class ProviderContext {
     const written = JSON.stringify([settings, source, lastLeg, direct]);
     const route =
       this.#routes.get(written) ??
-      // Only a launch that opens a tunnel needs this code.
-      import('../settings/resolve-route.ts').then(({ resolveRoute }) =>
+      // Only a launch that opens a tunnel needs this code. What `Match exec` prints goes to the owner.
+      Promise.all([import('../settings/resolve-route.ts'), this.owner()]).then(([{ resolveRoute }]) =>
         resolveRoute(settings, source, this.machine, { lastLeg, direct, signal }),
       );
     this.#routes.set(written, route);

@@ -4,9 +4,9 @@ import { isSshSpec, SSH } from '../legs/ssh/spec.ts';
 import type { BastionSettings, SettingsSource } from '../model/bastion-settings.ts';
 import { checkDuration } from '../model/checks.ts';
 import { JumphostError } from '../model/problem.ts';
-import { type Command, DEFAULT_CONNECT_TIMEOUT_MS, type Path, type Route } from '../model/route.ts';
+import { DEFAULT_CONNECT_TIMEOUT_MS, type Path, type Route } from '../model/route.ts';
 import { tidied } from '../model/tidy.ts';
-import { askpassCommand } from '../system/commands.ts';
+import { askpassOf } from '../system/askpass.ts';
 import type { Machine } from '../system/machine.ts';
 import type { Bastion } from './bastion.ts';
 import { BASTION_ATTRIBUTES } from './bastion-attributes.ts';
@@ -18,8 +18,6 @@ export interface RouteOptions {
   /** The kind of leg that reaches the target. Default: SSH. */
   readonly lastLeg?: string;
   readonly direct?: boolean;
-  /** Asks the login's questions, in place of `SSH_ASKPASS`. */
-  readonly askpass?: Command;
   /** Ends ssh_config's `Match exec` commands. */
   readonly signal?: AbortSignal;
 }
@@ -43,7 +41,7 @@ export async function resolveRoute(
   return {
     paths,
     beforeConnect: skipsBastion ? undefined : commandOf(settings, 'before_connect_command', machine),
-    askpass: options.askpass ?? askpassCommand(machine),
+    askpass: askpassOf(machine),
     // The default must not cut short an attempt that ssh_config gives more time.
     connectTimeoutMs: connectTimeoutOf(settings) ?? Math.max(DEFAULT_CONNECT_TIMEOUT_MS, ...attemptTimeouts),
     retryLogin: settings.retry_login ?? false,
@@ -73,10 +71,10 @@ async function pathsTo(bastion: Bastion, machine: Machine, options: RouteOptions
 async function skipped(
   { settings, source, lastLeg }: Bastion,
   machine: Machine,
-  { askpass, signal }: RouteOptions,
+  { signal }: RouteOptions,
 ): Promise<DirectSpec['bastion']> {
   try {
-    return { route: await resolveRoute(settings, source, machine, { lastLeg, askpass, signal }) };
+    return { route: await resolveRoute(settings, source, machine, { lastLeg, signal }) };
   } catch (error) {
     if (!(error instanceof JumphostError)) throw error;
     return { problem: error.problem };

@@ -4,7 +4,7 @@ import { checkCommand, checkCommandEnv, checkPositiveDuration } from '../model/c
 import { parseDuration } from '../model/duration.ts';
 import type { Command } from '../model/route.ts';
 import { given } from '../model/setting.ts';
-import { programCommand } from '../system/commands.ts';
+import { commandInFolder, programCommand } from '../system/commands.ts';
 import type { Machine } from '../system/machine.ts';
 
 export function commandOf(
@@ -14,7 +14,9 @@ export function commandOf(
   expand = (word: string): string => word,
 ): Command | undefined {
   const argv = given(settings[name], [name], checkCommand);
-  return argv?.length ? programCommand(name, argv.map(expand), machine, extraEnvOf(settings)) : undefined;
+  // A command that prepares the login may write files into the folder.
+  const build = name === 'proxy_command' ? programCommand : commandInFolder;
+  return argv?.length ? build(name, argv.map(expand), machine, extraEnvOf(settings)) : undefined;
 }
 
 export function extraEnvOf(settings: BastionSettings): Command['env'] | undefined {

@@ -1,11 +1,15 @@
 import type { Session } from '../dial/session.ts';
+import type { KeptLogin } from './kept-login.ts';
 import type { Log } from './log.ts';
 import type { Tunnels } from './ports/tunnels.ts';
 import type { Runs } from './runs.ts';
 
+/** A single timer would not count the time for which the machine sleeps. */
+const HOLD_POLL_MS = 1000;
+
 export interface IdleHost {
   readonly session: Session | undefined;
-  readonly lingerMs: number;
+  readonly keptLogin: KeptLogin;
   readonly runs: Runs;
   readonly tunnels: Tunnels;
   readonly log: Log;
@@ -17,6 +21,7 @@ export interface IdleHost {
 export class IdleWatch {
   readonly #host: IdleHost;
   #linger: NodeJS.Timeout | undefined;
+  #hold: NodeJS.Timeout | undefined;
 
   constructor(host: IdleHost) {
     this.#host = host;
@@ -28,8 +33,12 @@ export class IdleWatch {
   }
 
   check(): void {
-    const { session, lingerMs } = this.#host;
-    if (this.#host.isNeeded()) this.#dropUnneededSession();
+    const { session, keptLogin } = this.#host;
+    const { lingerMs } = keptLogin.terms;
+    clearTimeout(this.#hold);
+    // A held login outlasts a lost link too, since the sidecar still has the passphrase and the password.
+    if (keptLogin.isHeld) this.#hold = setTimeout(() => this.check(), HOLD_POLL_MS).unref();
+    else if (this.#host.isNeeded()) this.#dropUnneededSession();
     else if (lingerMs > 0 && session?.state === 'connected')
       this.#linger ??= setTimeout(() => this.#host.onUnused(), lingerMs);
     else this.#host.onUnused();
@@ -37,8 +46,8 @@ export class IdleWatch {
 
   /** Only a close ends the login early: a run that merely has no tunnel yet is about to open one. */
   #dropUnneededSession(): void {
-    const { session, lingerMs, runs, tunnels, log } = this.#host;
-    if (!session || session.state === 'idle' || lingerMs > 0) return;
+    const { session, keptLogin, runs, tunnels, log } = this.#host;
+    if (!session || session.state === 'idle' || keptLogin.isKept) return;
     const open = tunnels.all;
     if (open.length === 0 && runs.all.length > 0) return;
     if (open.some((tunnel) => tunnel.needsSession(tunnels.leasesOf(tunnel)))) return;

@@ -7,6 +7,7 @@ import { KEEPER_NAME, ownCommand } from '../control/own-command.ts';
 import type { SidecarFiles } from '../control/sidecar-files.ts';
 import type { Route } from '../model/route.ts';
 import type { ListenAddress } from '../model/tunnel.ts';
+import type { KeepingTerms } from './kept-login.ts';
 import type { Log } from './log.ts';
 
 export const REVIVE = 'revive';
@@ -18,6 +19,7 @@ const LEAST_INTERVAL_MS = 100;
 /** What a sidecar leaves to the one that follows it. `Handle` is a socket, or its descriptor. */
 export interface Legacy<Handle = number> {
   readonly route: Route | null;
+  readonly keeping: KeepingTerms;
   /** How many sidecars of this name were killed before. */
   readonly revivals: number;
   readonly listeners: readonly { readonly place: ListenAddress; readonly servers: readonly Handle[] }[];

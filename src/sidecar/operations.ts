@@ -4,6 +4,7 @@ import { problemOf } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
 import { VERSION } from '../model/version.ts';
 import { Sidecar, type Surroundings } from './sidecar.ts';
+import type { WaitingClient } from './waiting-clients.ts';
 
 /** An operation whose result is null returns nothing. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type
@@ -19,10 +20,7 @@ type Handlers = {
 function handlersOf(sidecar: Sidecar, leave: (reason: string) => void): Handlers {
   const { leases, reporter } = sidecar;
   return {
-    attach({ owner, route, version }) {
-      const serves = version === VERSION && JSON.stringify(route) === JSON.stringify(sidecar.route);
-      return serves && sidecar.welcome(owner);
-    },
+    attach: ({ owner, route, version }) => version === VERSION && sidecar.welcome(owner, route),
     open: (request, signal) => leases.open(request, signal),
     share: (request) => leases.share(request),
     close: (request) => leases.close(request),
@@ -33,6 +31,8 @@ function handlersOf(sidecar: Sidecar, leave: (reason: string) => void): Handlers
     warnings: () => undefined,
     ledger: () => ({ entries: [...sidecar.store.snapshot()] }),
     trial: (request, signal) => sidecar.trial(request, signal),
+    login: (request, signal) => sidecar.logIn(request, signal),
+    attend: (_, signal) => new Promise((resolve) => signal.addEventListener('abort', () => resolve())),
     once({ owner, topic, pluginPid }) {
       const { firstComers } = sidecar.admit(owner);
       if (!firstComers.has(topic)) firstComers.set(topic, pluginPid);
@@ -55,7 +55,7 @@ function ownerOf({ operation, request }: Envelope): Owner | undefined {
     const { lease, readiness } = request as RequestOf<'open'>;
     return readiness && lease.owner;
   }
-  return ['close', 'idle', 'mark', 'warnings'].includes(operation)
+  return ['close', 'idle', 'mark', 'warnings', 'login'].includes(operation)
     ? (request as { owner: Owner }).owner
     : undefined;
 }
@@ -75,7 +75,7 @@ export class Operations {
     return this.#adopted?.sidecar;
   }
 
-  async answer(envelope: Envelope, signal: AbortSignal): Promise<Reply | undefined> {
+  async answer(envelope: Envelope, signal: AbortSignal, client?: WaitingClient): Promise<Reply | undefined> {
     let takeWarnings = (): Reply['warnings'] => [];
     try {
       if (envelope.operation === 'attach' && !this.#adopted) {
@@ -84,6 +84,7 @@ export class Operations {
       }
       if (!this.#adopted || !Object.hasOwn(this.#adopted.handlers, envelope.operation)) return undefined;
       const { sidecar, handlers } = this.#adopted;
+      if (client) sidecar.clients.add(client);
 
       const owner = ownerOf(envelope);
       // A close may dismiss the run, and an open may admit it.

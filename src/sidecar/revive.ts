@@ -10,6 +10,7 @@ import type { Sidecar } from './sidecar.ts';
 export async function revive(sidecar: Sidecar, legacy: Legacy, ledger: LedgerEntries): Promise<void> {
   const { route, runs, store, tunnels, listeners, reporter } = sidecar;
   const head = headOf(ledger);
+  sidecar.keptLogin.terms = legacy.keeping;
   // Others take the ledger's first new edition for the whole, so nothing is published before this is done.
   if (head?.handoff) await sidecar.dispatcher.listenForHandoffs();
   for (const { owner } of head?.runs ?? []) runs.admit(owner);

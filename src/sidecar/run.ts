@@ -14,6 +14,7 @@ import { LEGS } from '../legs/kinds.ts';
 import { messageOf } from '../model/problem.ts';
 import { CallerFinder, callerSearchOfThisSystem } from '../system/callers/finder.ts';
 import { closeInheritedDescriptors } from '../system/inherited.ts';
+import { sendNoticesTo } from '../system/notices.ts';
 import { identify } from '../system/processes/processes.ts';
 import { type Answer, listenForControl } from './control-server.ts';
 import { type Legacy, readLegacy, REVIVE } from './keeper.ts';
@@ -50,10 +51,11 @@ async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<vo
   // Windows has no shell that could keep a socket.
   const revivals = process.platform !== 'win32' && count < MOST_REVIVALS ? count : undefined;
   const operations = new Operations({ files, process: identity, log, legs: LEGS, callers, revivals }, leave);
+  sendNoticesTo((text) => operations.sidecar?.clients.say(text));
   const isLeaving = (): boolean => leaving;
-  const answer: Answer = async (envelope, signal) => {
+  const answer: Answer = async (envelope, signal, client) => {
     if (isLeaving()) return undefined;
-    const reply = await operations.answer(envelope, signal);
+    const reply = await operations.answer(envelope, signal, client);
     // What the exit cut short is repeated with a new sidecar.
     return ['attach', 'open'].includes(envelope.operation) && isLeaving() ? undefined : reply;
   };

@@ -4,11 +4,13 @@ import { type LedgerHead, routeMarkOf } from '../control/ledger-format.ts';
 import type { RequestOf, ResultOf, SidecarStatus } from '../control/messages.ts';
 import type { SidecarFiles } from '../control/sidecar-files.ts';
 import { type LegFactory, RouteDialer } from '../dial/dialer.ts';
+import { Person } from '../dial/person.ts';
 import { Session } from '../dial/session.ts';
 import type { Owner } from '../model/lease.ts';
 import type { Table } from '../model/ports/table.ts';
 import type { Problem } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
+import { loginPartOf } from '../model/route-sharing.ts';
 import { VERSION } from '../model/version.ts';
 import type { CallerFinder } from '../system/callers/finder.ts';
 import type { ProcessIdentity } from '../system/processes/processes.ts';
@@ -16,6 +18,7 @@ import { Capacity } from './capacity.ts';
 import { HostKeyWitness } from './host-keys.ts';
 import { IdleWatch } from './idle.ts';
 import { Keeper, type Legacy } from './keeper.ts';
+import { KeptLogin } from './kept-login.ts';
 import { Leases } from './leases.ts';
 import type { Log } from './log.ts';
 import { Dispatcher } from './ports/dispatch.ts';
@@ -26,6 +29,7 @@ import { Tunnels } from './ports/tunnels.ts';
 import { Reporter } from './reporter.ts';
 import { type Run, Runs } from './runs.ts';
 import { runTrial } from './trial.ts';
+import { WaitingClients } from './waiting-clients.ts';
 
 /** In place of `connect_timeout`, in the sidecar that has no route. */
 const ROUTE_WAIT_MS = 15_000;
@@ -53,6 +57,9 @@ export class Sidecar {
   readonly sharing: Sharing;
   readonly leases: Leases;
   readonly idleWatch: IdleWatch;
+  readonly keptLogin: KeptLogin;
+  readonly clients: WaitingClients;
+  readonly #person: Person;
   readonly #surroundings: Surroundings;
   readonly #session: Session | undefined;
   readonly #keyWitness: HostKeyWitness;
@@ -63,7 +70,7 @@ export class Sidecar {
     const { files, process, log, legs, callers } = surroundings;
     this.route = route;
     this.#surroundings = surroundings;
-    const routeMark = route ? routeMarkOf(route, files.name) : undefined;
+    const routeMark = route ? routeMarkOf(loginPartOf(route), files.name) : undefined;
     this.#lastingHead = { scope: ownScope(), process, route: route && describeRoute(route), routeMark };
 
     const head = (): LedgerHead => this.#head();
@@ -74,7 +81,13 @@ export class Sidecar {
     };
     const failed = (leases: Table, problem: Problem): void => reporter.failed(leases, problem);
     const keyWitness = new HostKeyWitness(() => store.all.map(({ lease }) => lease));
-    const observer = { log, keyWitness, warn: (problem: Problem): void => reporter.queue(problem) };
+    this.keptLogin = new KeptLogin(route);
+    this.clients = new WaitingClients({
+      owners: () => runs.all.map(({ owner }) => owner),
+      terminalCame: () => session?.forgetFailure(),
+    });
+    const person = (this.#person = new Person(route?.askpass, this.clients));
+    const observer = { log, keyWitness, person, warn: (problem: Problem): void => reporter.queue(problem) };
     const session = route ? new Session(route, new RouteDialer(route, legs, observer), observer) : undefined;
     const waitMs = route?.connectTimeoutMs ?? ROUTE_WAIT_MS;
     const capacity = new Capacity();
@@ -107,10 +120,9 @@ export class Sidecar {
     });
     const listeners = new Listeners({ store, capacity, keeper, accept: dispatcher.accept.bind(dispatcher) });
     const sharing = new Sharing({ store, tunnels, listeners, log, failed, shrank: checkIdle });
-    const lingerMs = route?.lingerMs ?? 0;
     const idleWatch: IdleWatch = new IdleWatch({
       session,
-      lingerMs,
+      keptLogin: this.keptLogin,
       runs,
       tunnels,
       log,
@@ -155,9 +167,15 @@ export class Sidecar {
   }
 
   /** Whether it takes the run. A login ends with its last run, also if that has only just ended, unseen. */
-  async welcome(owner: Owner): Promise<boolean> {
-    if (!this.runs.find(owner)) await this.runs.reap();
-    if (this.runs.all.length === 0 && !this.route?.lingerMs) return false;
+  async welcome(owner: Owner, route: Route | null): Promise<boolean> {
+    const { runs, keptLogin } = this;
+    const isMember = runs.find(owner) !== undefined;
+    if (!isMember) await runs.reap();
+    const isConnected = this.#session?.state === 'connected';
+    const { hasAskpassAnswered } = this.#person;
+    if (!keptLogin.serves(route, { isMember, isConnected, hasAskpassAnswered })) return false;
+    if (runs.all.length === 0 && !keptLogin.isKept) return false;
+    keptLogin.lingerAtLeast(route?.lingerMs ?? 0);
     this.admit(owner);
     return true;
   }
@@ -182,6 +200,31 @@ export class Sidecar {
     return runTrial({ session, keyWitness: this.#keyWitness }, request, signal).finally(() => run.opening--);
   }
 
+  async logIn(
+    { owner, timeoutMs, forMs, keyMemory, target }: RequestOf<'login'>,
+    signal: AbortSignal,
+  ): Promise<SidecarStatus> {
+    const run = this.admit(owner);
+    const session = this.#session;
+    session?.forgetFailure();
+    run.opening++;
+    try {
+      await this.#keyWitness.during(keyMemory, async () => {
+        await session?.ready({ timeoutMs, signal });
+        this.#keyWitness.checkAlone(keyMemory);
+        if (target) await session?.checkTarget(target, { timeoutMs, signal });
+      });
+      this.keptLogin.holdFor(forMs);
+      this.keeper.renewSoon();
+    } finally {
+      // At once, so that a `close` right after the command finds the sidecar unused.
+      this.runs.dismiss(run);
+      this.store.publish();
+      setImmediate(() => this.idleWatch.check());
+    }
+    return this.status();
+  }
+
   status(): SidecarStatus {
     const tunnels = this.tunnels.all.map((tunnel) => tunnel.status(this.tunnels.leasesOf(tunnel)));
     const total = (way: 'sent' | 'received'): number =>
@@ -194,6 +237,7 @@ export class Sidecar {
       inUse: session?.link?.name ?? null,
       waitingFor: session?.waitingFor,
       state: session?.state ?? 'reserving',
+      loginUntil: this.keptLogin.isHeld ? new Date(this.keptLogin.terms.heldUntil ?? 0).toISOString() : null,
       owners: this.runs.all.map(({ owner }) => owner),
       tunnels,
       sent: total('sent'),
@@ -233,6 +277,7 @@ export class Sidecar {
     const connections = [...this.dispatcher.handedOff].filter(({ destroyed }) => !destroyed);
     return {
       route,
+      keeping: this.keptLogin.terms,
       revivals,
       listeners,
       connections,

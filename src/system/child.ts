@@ -1,9 +1,12 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { errnoOf } from '../model/problem.ts';
 import type { Command } from '../model/route.ts';
+import { showMessages } from './helper-messages.ts';
 import { launchOf, LINE_BREAK } from './launch.ts';
 import { ProcessTree } from './process-tree.ts';
+import { secretsOf } from './redact.ts';
 
 /** Time to clean up after SIGTERM. It is short because the sidecar must end within a second of its run. */
 const GRACE_MS = 400;
@@ -30,7 +33,12 @@ export function remedyFor({ ran }: Exit): string {
 const running = new Set<Child>();
 process.on('exit', () => running.forEach((child) => child.kill()));
 
-/** One of the user's programs. Nothing that it starts outlives it. */
+export interface ChildOptions {
+  /** What it leaves running when it exits is ended too. By default that lives on, as under ssh and kubectl. */
+  readonly leavesNothing?: boolean;
+}
+
+/** One of the user's programs. If it has to be ended, so is all that it started, but for a browser. */
 export class Child {
   readonly stdin: Writable;
   readonly stdout: Readable;
@@ -38,9 +46,13 @@ export class Child {
   readonly exit: Promise<Exit>;
   readonly #process: ChildProcessWithoutNullStreams | undefined;
   readonly #tree: ProcessTree | undefined;
+  readonly #command: Command;
+  #leavesNothing: boolean;
   #stderr = Buffer.alloc(0);
 
-  constructor(command: Command) {
+  constructor(command: Command, { leavesNothing = false }: ChildOptions = {}) {
+    this.#command = command;
+    this.#leavesNothing = leavesNothing;
     const started = start(command);
     if (!('on' in started) || started.pid === undefined) {
       this.stdin = new PassThrough().resume();
@@ -63,19 +75,32 @@ export class Child {
     return this.#stderr.toString();
   }
 
+  /** Shows the person at once what it writes to its standard error, less its own secrets and those of the route. */
+  showStderr(secretsOfRoute: readonly string[]): this {
+    const command = this.#command;
+    if (this.#process) showMessages(this.#process.stderr, command.label, secretsOf(command, secretsOfRoute));
+    return this;
+  }
+
   /** Asks, waits, kills. */
   async end(): Promise<void> {
-    if (running.has(this)) this.#tree?.signal('SIGTERM', this.#leaderRuns);
+    this.#signal('SIGTERM');
     const timer = setTimeout(() => this.kill(), GRACE_MS);
     this.stdin.destroy();
     this.stdout.destroy();
     await this.exit;
     clearTimeout(timer);
-    this.#process?.stderr.destroy();
+    // What lives on may still write there, and would die of a closed pipe.
+    (this.#process?.stderr as Socket | undefined)?.unref();
   }
 
   kill(): void {
-    if (running.has(this)) this.#tree?.signal('SIGKILL', this.#leaderRuns);
+    this.#signal('SIGKILL');
+  }
+
+  #signal(name: 'SIGTERM' | 'SIGKILL'): void {
+    this.#leavesNothing ||= this.#leaderRuns;
+    if (running.has(this) && this.#leavesNothing) this.#tree?.signal(name, this.#leaderRuns);
   }
 
   get #leaderRuns(): boolean {
@@ -85,10 +110,11 @@ export class Child {
   #watch(child: ChildProcessWithoutNullStreams): Promise<Exit> {
     return new Promise((resolve) => {
       child.once('exit', (status, signal) => {
-        this.#tree?.signal('SIGTERM', false);
+        this.#signal('SIGTERM');
         const finish = (): void => {
           clearTimeout(timer);
           this.kill();
+          this.#tree?.release();
           running.delete(this);
           const description =
             status === null ? `was ended by ${signal ?? 'a signal'}` : `exited with status ${status}`;

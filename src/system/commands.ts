@@ -1,14 +1,15 @@
 import type { Command } from '../model/route.ts';
+import { isIncidental, isSameAnywhere, plainWordsOf } from './command-needs.ts';
 import { variable, type Machine } from './machine.ts';
 import { pathsOf, splitHome } from './paths.ts';
 
 type Environment = Readonly<Record<string, string>>;
 
-// These differ at each launch of the plugin, and would make each launch's route a new one.
-const GO_PLUGIN_VARIABLE = /^(PLUGIN_|TF_PLUGIN_MAGIC_COOKIE$)/;
+// go-plugin and the shell set these anew at each launch, which would make each launch's route a new one.
+const LAUNCH_VARIABLE = /^(PLUGIN_.*|TF_PLUGIN_MAGIC_COOKIE|_|SHLVL|OLDPWD)$/;
 
 export function commandEnvironment(machine: Machine, extra: Environment = {}): Environment {
-  const inherited = Object.entries(machine.env).filter(([name]) => !GO_PLUGIN_VARIABLE.test(name));
+  const inherited = Object.entries(machine.env).filter(([name]) => !LAUNCH_VARIABLE.test(name));
   const added = entriesOf(extra, machine);
   return Object.fromEntries([...new Map([...inherited, ...added])].sort(([a], [b]) => (a < b ? -1 : 1)));
 }
@@ -20,8 +21,8 @@ function entriesOf(env: Environment, machine: Machine): [string, string][] {
   ]);
 }
 
-/** `source` is the setting that holds the command. */
-export function programCommand(
+/** A command that gets the run's folder and all its variables. `source` is the setting that holds it. */
+export function commandInFolder(
   source: string,
   [program = '', ...args]: readonly string[],
   machine: Machine,
@@ -41,12 +42,50 @@ export function programCommand(
   };
 }
 
+/**
+ * Takes the folder and the incidental variables away from a command that runs only programs which do without them.
+ * Runs in other folders then have an equal route, and share its login. `runs` has the words of each program.
+ */
+export function withoutIncidentals(
+  command: Command,
+  runs: readonly (readonly string[])[],
+  machine: Machine,
+): Command {
+  const isKept = ([name]: [string, string]): boolean =>
+    !isIncidental(name) || command.sensitive?.includes(name) === true;
+  const env = Object.fromEntries(Object.entries(command.env).filter(isKept));
+  if (!runs.every((words) => isSameAnywhere(words, env, machine))) return command;
+  return { ...command, env, cwd: pathsOf(machine).parse(machine.home ?? machine.cwd).root };
+}
+
+/** A command that gets the folder and the incidental variables only if it may use them. */
+export function programCommand(
+  source: string,
+  argv: readonly string[],
+  machine: Machine,
+  extraEnv?: Environment,
+): Command {
+  const command = commandInFolder(source, argv, machine, extraEnv);
+  return withoutIncidentals(command, [command.argv], machine);
+}
+
+/** The same for a line that the user's shell runs. */
+export function shellLineCommand(
+  source: string,
+  line: string,
+  machine: Machine,
+  extraEnv?: Environment,
+): Command {
+  const command = commandInFolder(source, windowsWords(line.replace(/^exec /, '')), machine, extraEnv);
+  const argv = [shellOf(machine), '-c', line];
+  return withoutIncidentals({ ...command, argv }, [plainWordsOf(line.replace(/^exec /, ''))], machine);
+}
+
 /** ssh runs a ProxyCommand with `exec` in the user's shell, but on Windows without any shell. */
 export function proxyCommandOfSshConfig(line: string, machine: Machine, extraEnv?: Environment): Command {
-  const command = programCommand('ProxyCommand', windowsWords(line), machine, extraEnv);
   return machine.platform === 'win32'
-    ? command
-    : { ...command, argv: [shellOf(machine), '-c', `exec ${line}`] };
+    ? programCommand('ProxyCommand', windowsWords(line), machine, extraEnv)
+    : shellLineCommand('ProxyCommand', `exec ${line}`, machine, extraEnv);
 }
 
 export function windowsWords(line: string): string[] {
@@ -57,13 +96,6 @@ export function shellOf(machine: Machine): string {
   return machine.platform === 'win32'
     ? (variable(machine, 'COMSPEC') ?? 'cmd.exe')
     : (variable(machine, 'SHELL') ?? '/bin/sh');
-}
-
-/** There is never a terminal to ask on, so unlike ssh this does not wait for DISPLAY to be set. */
-export function askpassCommand(machine: Machine): Command | undefined {
-  const program = variable(machine, 'SSH_ASKPASS');
-  if (!program || variable(machine, 'SSH_ASKPASS_REQUIRE')?.toLowerCase() === 'never') return undefined;
-  return programCommand('SSH_ASKPASS', [program], machine);
 }
 
 function labelOf(source: string, program: string, machine: Machine): string {

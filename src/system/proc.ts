@@ -3,6 +3,9 @@ import { readFileSync } from 'node:fs';
 export interface ProcessStat {
   readonly startedAt: string;
   readonly parentPid: number;
+  readonly groupId: number;
+  /** Another process group has its terminal. */
+  readonly isInBackground: boolean;
   /** It has ended, and only waits for its parent to notice. */
   readonly zombie: boolean;
   readonly stopped: boolean;
@@ -25,12 +28,14 @@ export function readProc(pid: number, file: string): string {
 export function parseStat(stat: string): ProcessStat | undefined {
   // The name, in parentheses, may itself hold spaces and parentheses. proc(5) counts the state as field 3.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [state, parentPid] = fields;
+  const [state, parentPid, groupId, , , foregroundId] = fields;
   const startedAt = fields[22 - 3];
   if (startedAt === undefined) return undefined;
   return {
     startedAt,
     parentPid: Number(parentPid),
+    groupId: Number(groupId),
+    isInBackground: Number(foregroundId) > 0 && foregroundId !== groupId,
     zombie: state === 'Z' || state === 'X',
     stopped: state === 'T',
   };

@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readLedgers } from '../../control/ledger.ts';
+import { recoverTunnels } from '../../control/recovery.ts';
 import { sidecarsOfRun } from '../../control/run-sidecars.ts';
 import type { SidecarFiles } from '../../control/sidecar-files.ts';
 import { ask, askAll } from '../../control/sidecars.ts';
 import { tellSidecarsOfBlock } from '../../control/tunnels.ts';
+import { routesForTunnels } from '../../legs/direct/spec.ts';
 import type { Owner } from '../../model/lease.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { type Endpoint, endpointOf } from './endpoint.ts';
@@ -13,20 +15,13 @@ import type { ResolvedTunnel } from './resolve.ts';
 
 const WATCH_MS = 500;
 
-function sidecarEnded({ logFile }: SidecarFiles, remedy: string): Problem {
-  return {
-    code: 'sidecar-failed',
-    cause: 'The sidecar that held the tunnels has ended, and their connections were cut.',
-    remedy: `${remedy} Its log is ${logFile}.`,
-  };
-}
-
 /** Holds a command's tunnels in the same sidecars that Terraform's are in. */
 export class Holder {
   /** Something that a client wrote is not known to have arrived. */
   hasLostBytes = false;
   readonly #owner: Owner;
   readonly #warn: (problem: Problem) => void;
+  readonly #attended = new Set<string>();
   #tunnels: readonly ResolvedTunnel[] = [];
   #sidecars: readonly SidecarFiles[] = [];
 
@@ -39,15 +34,23 @@ export class Holder {
   }
 
   /** Resolves once all are usable, and fails as soon as one is not. */
-  async open(tunnels: readonly ResolvedTunnel[], signal: AbortSignal): Promise<Endpoint[]> {
+  async open(tunnels: readonly ResolvedTunnel[], outer: AbortSignal): Promise<Endpoint[]> {
     this.#tunnels = tunnels;
-    const opened = await this.#openAll('usable', signal);
-    // From here on the ports are known to others, and may not move.
-    this.#tunnels = opened.map(({ tunnel, port }) => ({
-      ...tunnel,
-      values: { ...tunnel.values, local_port: port },
-    }));
-    return opened.map(({ tunnel, port }) => endpointOf(tunnel, port));
+    const failed = new AbortController();
+    const signal = AbortSignal.any([outer, failed.signal]);
+    setMaxListeners(0, signal);
+    const shared = { owner: this.#owner, signal, warn: this.#warn, isOneOfMany: tunnels.length > 1 };
+    const opening = tunnels.map(async (tunnel, index) =>
+      endpointOf(tunnel, await openOne(tunnel, { ...shared, blockId: this.#idOf(index) })),
+    );
+    try {
+      const endpoints = await Promise.all(opening);
+      this.#sidecars = await sidecarsOfRun(this.#owner.pid);
+      return endpoints;
+    } finally {
+      failed.abort();
+      await Promise.allSettled(opening);
+    }
   }
 
   /** What each dial in progress is waiting for, as a sentence. */
@@ -56,18 +59,28 @@ export class Holder {
     return statuses.flatMap(({ waitingFor }) => waitingFor ?? []);
   }
 
-  /** Passes on warnings until the signal. Throws if a sidecar ends first. */
+  /** Passes on warnings, and takes the questions of a redial, until the signal. Throws if a sidecar ends first. */
   async watch(signal: AbortSignal): Promise<void> {
     const lost = await this.#firstLost(signal);
-    if (lost) throw new JumphostError(sidecarEnded(lost, 'Run the command again.'));
+    if (!lost) return;
+    throw new JumphostError({
+      code: 'sidecar-failed',
+      cause: 'The sidecar that held the tunnels has ended, and their connections were cut.',
+      remedy: `Run the command again. Its log is ${lost.logFile}.`,
+    });
   }
 
   /** The same, but takes the ports again, since a program is using them and a stranger could get its requests. */
   async keepOpen(signal: AbortSignal): Promise<void> {
+    const routes = this.#tunnels.flatMap(({ route }) => routesForTunnels(route));
     try {
       for (let lost; (lost = await this.#firstLost(signal));) {
-        await this.#openAll('listening', signal);
-        this.#warn(sidecarEnded(lost, 'They are open again, on the same ports.'));
+        const ledgers = await readLedgers(lost.folder);
+        await recoverTunnels(ledgers, this.#owner, () => Promise.resolve(routes), {
+          signal,
+          warn: this.#warn,
+        });
+        this.#sidecars = await sidecarsOfRun(this.#owner.pid);
       }
     } catch (error) {
       if (!signal.aborted) this.#warn(problemOf(error));
@@ -94,32 +107,13 @@ export class Holder {
     return `command-${this.#owner.pid}-${index + 1}`;
   }
 
-  async #openAll(
-    until: 'usable' | 'listening',
-    outer: AbortSignal,
-  ): Promise<{ tunnel: ResolvedTunnel; port: number }[]> {
-    const failed = new AbortController();
-    const signal = AbortSignal.any([outer, failed.signal]);
-    setMaxListeners(0, signal);
-    const shared = {
-      owner: this.#owner,
-      until,
-      signal,
-      warn: this.#warn,
-      isOneOfMany: this.#tunnels.length > 1,
-    };
-    const opening = this.#tunnels.map(async (tunnel, index) => ({
-      tunnel,
-      port: await openOne(tunnel, { ...shared, blockId: this.#idOf(index) }),
-    }));
-    try {
-      const opened = await Promise.all(opening);
-      this.#sidecars = await sidecarsOfRun(this.#owner.pid);
-      return opened;
-    } finally {
-      failed.abort();
-      await Promise.allSettled(opening);
-    }
+  /** Stays with a sidecar for its notices and questions. One that comes back after a kill is attended anew. */
+  #attend(sidecar: SidecarFiles, signal: AbortSignal): void {
+    if (this.#attended.has(sidecar.name)) return;
+    this.#attended.add(sidecar.name);
+    void ask(sidecar, 'attend', {}, { signal, workMs: Infinity, attendsFor: this.#owner })
+      .catch(() => undefined)
+      .then(() => this.#attended.delete(sidecar.name));
   }
 
   /** Passes on its warnings. */
@@ -135,6 +129,7 @@ export class Holder {
   /** Undefined at the signal. */
   async #firstLost(signal: AbortSignal): Promise<SidecarFiles | undefined> {
     for (;;) {
+      for (const sidecar of this.#sidecars) this.#attend(sidecar, signal);
       await sleep(WATCH_MS, undefined, { signal }).catch(() => undefined);
       for (const sidecar of this.#sidecars) {
         try {

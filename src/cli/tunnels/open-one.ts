@@ -8,7 +8,7 @@ import { describeSetting } from '../../provider/diagnostics.ts';
 import { placeOf } from '../../provider/kinds/place.ts';
 import { accessAt } from '../../settings/machine-settings.ts';
 import { ownStartTime } from '../../system/clock.ts';
-import { howToGive } from './recorded-route.ts';
+import { withMissingSecrets } from './recorded-route.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 
 /** Enough for the command before this one in a script to let go of the port. */
@@ -17,7 +17,6 @@ const PORT_WAIT_MS = 2000;
 interface OpenOptions {
   readonly owner: Owner;
   readonly blockId: string;
-  readonly until: 'usable' | 'listening';
   /** An error then says which tunnel it is of. */
   readonly isOneOfMany: boolean;
   readonly signal: AbortSignal;
@@ -30,25 +29,20 @@ function forCommandLine(problem: Problem, { name, bastion, missingSecrets = [] }
     const remedy = `Free the port, or choose another, as in ${name === 'socks' ? '--socks-port 11080' : `15000=${name}`}.`;
     return { ...problem, remedy };
   }
-  const mayBeCredentials =
-    problem.stage === 'login' || (problem.stage === 'connect' && problem.code !== 'unreachable');
   const setting = bastion.from && describeSetting(problem, bastion);
   const remedy = setting ? `${problem.remedy}\n\n${setting}, unless an option gives it` : problem.remedy;
-  if (missingSecrets.length === 0 || !mayBeCredentials) return { ...problem, remedy };
-  const lacks = `The route sets ${missingSecrets.join(' and ')}, which the state does not hold.`;
-  return { ...problem, remedy: `${lacks} ${howToGive(missingSecrets)}\n\n${remedy}` };
+  return withMissingSecrets({ ...problem, remedy }, missingSecrets);
 }
 
 /** Returns the port. One that is not fixed comes from a range of its own, and so is never in Terraform's way. */
 export async function openOne(tunnel: ResolvedTunnel, options: OpenOptions): Promise<number> {
-  const { owner, blockId, until, signal, warn } = options;
+  const { owner, blockId, signal, warn } = options;
   const request = tunnel.kind.request(tunnel.values);
-  const { spec, checkTarget, listenPort, listensOnBastion } = request;
+  const { spec, checkTarget, listenPort } = request;
   try {
     const route = routeForTunnel(tunnel.route, spec);
     // By the resolved hops, since one alias or variable may name another bastion tomorrow.
     const key = tunnelKey({}, spec, null, [describePath(route.paths[0] ?? []), identityOf(route)]);
-    const required = until === 'usable';
     return await openTunnel(
       route,
       {
@@ -65,10 +59,7 @@ export async function openOne(tunnel: ResolvedTunnel, options: OpenOptions): Pro
         },
         spec,
         place: placeOf(request, route),
-        readiness:
-          required || listensOnBastion
-            ? { timeoutMs: route.connectTimeoutMs, checkTarget, required }
-            : undefined,
+        readiness: { timeoutMs: route.connectTimeoutMs, checkTarget, required: true },
       },
       { signal, warn, portWaitMs: PORT_WAIT_MS },
     );

@@ -14,8 +14,12 @@ export const TUNNEL_HELP =
   'With --state there is no HOST, and each TARGET is an address such as jumphost_ssh.db or\n' +
   "module.app. Without any, all of the state's tunnels are opened. Options override its settings.";
 
-export const TUNNEL_OPTIONS: Readonly<Record<string, Option>> = {
+export const STATE_OPTION: Readonly<Record<string, Option>> = {
   state: { value: 'FILE', description: 'Take the routes and targets from a state; "-" is standard input' },
+};
+
+export const TUNNEL_OPTIONS: Readonly<Record<string, Option>> = {
+  ...STATE_OPTION,
   'recorded-ports': { description: "Listen on the state's own ports, which Terraform runs then share" },
   socks: { description: 'Also open a SOCKS5 and HTTP CONNECT proxy' },
   'socks-port': { value: 'PORT', description: "The proxy's local port" },
@@ -75,7 +79,7 @@ export async function wantedBy(invocation: Invocation): Promise<Wanted> {
   return { ...wanted, tunnels };
 }
 
-async function fromStateFile(file: string, invocation: Invocation): Promise<Wanted> {
+export async function fromStateFile(file: string, invocation: Invocation): Promise<Wanted> {
   if (invocation.has('type')) throw new UsageError('--type has no effect with --state, which has the types.');
   const { fromState } = await import('./from-state.ts');
   const wanted = await fromState(file, invocation);

@@ -1,5 +1,6 @@
 // The route of a tunnel in a state, completed by the command's options.
 import type { BastionSettings } from '../../model/bastion-settings.ts';
+import type { Problem } from '../../model/problem.ts';
 import type { TunnelKind } from '../../provider/kinds/kind.ts';
 import type { SavedTunnel } from '../../provider/resume/plan-state.ts';
 import { type ResumeRecord, settingsFromRecord } from '../../provider/resume/record.ts';
@@ -32,6 +33,15 @@ export function howToGive(settings: readonly string[]): string {
     return `${setting} ${variable ? `in ${variable}` : `with ${optionFor(setting)}`}`;
   });
   return `Give ${ways.join(', and ')}.`;
+}
+
+/** Says what the state lacks, if that may be why the route failed. */
+export function withMissingSecrets(problem: Problem, missing: readonly string[]): Problem {
+  const mayBeCredentials =
+    problem.stage === 'login' || (problem.stage === 'connect' && problem.code !== 'unreachable');
+  if (missing.length === 0 || !mayBeCredentials) return problem;
+  const lacks = `The route sets ${missing.join(' and ')}, which the state does not hold.`;
+  return { ...problem, remedy: `${lacks} ${howToGive(missing)}\n\n${problem.remedy}` };
 }
 
 function commandsIn(value: unknown, path: readonly string[], overridden: readonly string[]): string[] {

@@ -1,10 +1,10 @@
 import type { Access } from '../../model/bastion-settings.ts';
-import type { Command, Route } from '../../model/route.ts';
+import type { Route } from '../../model/route.ts';
 import { invalidSetting } from '../../model/setting.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import { machineSettingsOf } from '../../settings/machine-settings.ts';
 import { resolveRoute } from '../../settings/resolve-route.ts';
-import type { Machine } from '../../system/machine.ts';
+import { currentMachine } from '../../system/machine.ts';
 import { checkBlocks } from '../route-arguments.ts';
 import type { WantedTunnel } from './wanted.ts';
 
@@ -14,46 +14,46 @@ export interface ResolvedTunnel extends WantedTunnel {
   readonly access: Access | undefined;
 }
 
-interface Surroundings {
-  readonly name: 'open' | 'exec';
-  readonly machine: Machine;
-  /** In place of SSH_ASKPASS. */
-  readonly askpass?: Command;
-  readonly signal: AbortSignal;
-}
-
-async function resolve(
+function resolveBastion(
   { settings, source, lastLeg, machine: written = {} }: Bastion,
-  { name, machine, askpass, signal }: Surroundings,
-): Promise<Pick<ResolvedTunnel, 'route' | 'access'>> {
-  const { access, direct } = machineSettingsOf(written, machine);
-  if (access === 'run' && name === 'open') {
-    const cause = 'access is "run", which admits only what a command starts, and `open` starts nothing.';
-    throw invalidSetting(undefined, cause, 'Add --access user, or use `jumphost exec`.');
-  }
+  signal: AbortSignal,
+): Promise<Route> {
+  const machine = currentMachine();
+  const { direct } = machineSettingsOf(written, machine);
   checkBlocks(settings);
   // A login that lingered would outlive the command.
-  const route = await resolveRoute({ ...settings, linger: null }, source, machine, {
-    lastLeg,
-    direct,
-    askpass,
-    signal,
-  });
-  return { route, access };
+  return resolveRoute({ ...settings, linger: null }, source, machine, { lastLeg, direct, signal });
 }
 
 /** Resolves each route once, since that reads ssh_config and may run `Match exec`. */
-export async function resolveTunnels(
-  wanted: readonly WantedTunnel[],
-  surroundings: Surroundings,
-): Promise<ResolvedTunnel[]> {
-  const routes = new Map<string, Awaited<ReturnType<typeof resolve>>>();
-  const tunnels: ResolvedTunnel[] = [];
-  for (const tunnel of wanted) {
-    const written = JSON.stringify(tunnel.bastion);
-    const resolved = routes.get(written) ?? (await resolve(tunnel.bastion, surroundings));
-    routes.set(written, resolved);
-    tunnels.push({ ...tunnel, ...resolved });
+export async function resolveBastions<Item extends { readonly bastion: Bastion }>(
+  items: readonly Item[],
+  signal: AbortSignal,
+): Promise<(Item & { readonly route: Route })[]> {
+  const routes = new Map<string, Route>();
+  const resolved = [];
+  for (const item of items) {
+    const written = JSON.stringify(item.bastion);
+    const route = routes.get(written) ?? (await resolveBastion(item.bastion, signal));
+    routes.set(written, route);
+    resolved.push({ ...item, route });
   }
-  return tunnels;
+  return resolved;
+}
+
+export function resolveTunnels(
+  wanted: readonly WantedTunnel[],
+  name: 'open' | 'exec',
+  signal: AbortSignal,
+): Promise<ResolvedTunnel[]> {
+  const machine = currentMachine();
+  const tunnels = wanted.map((one) => ({
+    ...one,
+    access: machineSettingsOf(one.bastion.machine ?? {}, machine).access,
+  }));
+  if (name === 'open' && tunnels.some(({ access }) => access === 'run')) {
+    const cause = 'access is "run", which admits only what a command starts, and `open` starts nothing.';
+    throw invalidSetting(undefined, cause, 'Add --access user, or use `jumphost exec`.');
+  }
+  return resolveBastions(tunnels, signal);
 }

@@ -28,7 +28,7 @@ export async function runCredentialProcess(
   secrets: readonly string[],
   attempt: Attempt,
 ): Promise<AwsKeys & { readonly expiration?: Date }> {
-  const child = new Child(command);
+  const child = new Child(command).showStderr(secrets);
   const stderr = (): string => quoteStderr(child.stderr, secretsOf(command, secrets));
   let output = '';
   child.stdin.end();

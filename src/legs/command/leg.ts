@@ -23,7 +23,7 @@ export function commandLeg(spec: CommandSpec, { secrets }: LegContext): Leg {
       name: spec.name,
       connect(_target, attempt) {
         attempt.signal.throwIfAborted();
-        const child = new Child(spec.command);
+        const child = new Child(spec.command, { leavesNothing: true }).showStderr(secrets);
         const ending = endingOf(child);
         const diagnosis = diagnosisOf(child, ending, spec, secrets);
         const stream = Object.assign(batchWrites(streamOf(child, ending)), { diagnosis });

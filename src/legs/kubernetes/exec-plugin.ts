@@ -27,7 +27,7 @@ export async function runExecPlugin(
   secrets: readonly string[],
   attempt: Attempt,
 ): Promise<Secrets> {
-  const child = new Child(command);
+  const child = new Child(command).showStderr(secrets);
   const problem = (what: string, remedy: string): Problem => ({
     code: 'cluster-credentials',
     stage: 'login',

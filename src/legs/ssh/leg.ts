@@ -36,13 +36,13 @@ export class SshLeg implements Leg {
   #lastTrustedType: string | undefined;
 
   constructor(hop: SshSpec, context: LegContext) {
-    const { askpass } = context.route;
+    const { person } = context;
     this.#written = hop;
     this.#hop = hop;
     this.#context = context;
     this.#name = context.hop;
-    this.#prompter = new Prompter(hop, askpass);
-    this.#keyring = context.shared(Keyring, () => new Keyring(askpass));
+    this.#prompter = new Prompter(hop, person);
+    this.#keyring = context.shared(Keyring, () => new Keyring(person));
     this.#trust = new HostTrust(hop, context);
     if (hop.configWarning) context.warn({ ...hop.configWarning, hop: this.#name });
   }

@@ -18,11 +18,8 @@ const EAGER_SERVERS = /^(OpenSSH|dropbear)/;
 type Outcome = 'success' | 'partial' | 'refused';
 
 /** Resolves with the credentials that were used. Any problem ends with what the server said. */
-export async function logIn(
-  parts: Omit<LoginParts, 'words'>,
-  { askpass, retryLogin }: Route,
-): Promise<string> {
-  const words = new ServerWords(formatHop(parts.hop), askpass, parts.attempt);
+export async function logIn(parts: Omit<LoginParts, 'words'>, { retryLogin }: Route): Promise<string> {
+  const words = new ServerWords(formatHop(parts.hop), parts.prompter.person, parts.attempt);
   const reword = (problem: Problem): Problem => ({ ...problem, cause: problem.cause + words.transcript });
   try {
     return await parts.attempt.part({ reword }, (attempt) =>
@@ -57,7 +54,7 @@ class Login {
 
   async run(retryLogin: boolean): Promise<string> {
     const { identities, prompter, words } = this.#parts;
-    const codesBefore = prompter.codesAsked;
+    prompter.beginLogin();
     let ending: Ended | undefined;
     try {
       if (await this.#steps()) return this.#passed.join(', then ') || 'no credential was needed';
@@ -66,7 +63,7 @@ class Login {
       ending = new Ended(error.kind, words.withoutSecrets(error.message));
     }
     // A retry must not pester a person, or spend their one-time codes.
-    const askedPerson = prompter.codesAsked > codesBefore || (words.wereShown && words.holdLink);
+    const askedPerson = prompter.hasAskedPerson || (words.wereShown && words.holdLink);
     if (ending?.kind === 'closed' && !this.#sawRefusal) {
       throw new JumphostError({
         code: 'connection-lost',

@@ -34,7 +34,7 @@ export interface LoginParts {
   readonly sighting?: Sighting;
 }
 
-/** One try of each login method. Each resolves with the server's last reply, or notes why it gave up. */
+/** The login methods. Each resolves with the server's last reply, or notes why it gave up. */
 export class Methods {
   readonly #parts: LoginParts;
   readonly #userauth: Userauth;
@@ -76,7 +76,30 @@ export class Methods {
   }
 
   /** `required` says that an earlier method has passed, so that a missing answer is why the login fails. */
-  async password(required: boolean): Promise<Message | undefined> {
+  password(required: boolean): Promise<Message | undefined> {
+    return this.#whileMistyped('password', () => this.#sendPassword(required));
+  }
+
+  /** If ssh_config forbids the method, it serves only to send the password of the settings. */
+  keyboardInteractive(required: boolean, forbiddenBy: string | undefined): Promise<Message | undefined> {
+    return this.#whileMistyped('keyboard-interactive', () => this.#answerChallenges(required, forbiddenBy));
+  }
+
+  /** Only a person at a terminal gets another try. */
+  async #whileMistyped(
+    method: string,
+    tryOnce: () => Promise<Message | undefined>,
+  ): Promise<Message | undefined> {
+    const { prompter } = this.#parts;
+    for (;;) {
+      const reply = await tryOnce();
+      if (reply?.kind === 'failure' && reply.partial) prompter.noteAccepted();
+      if (reply?.kind !== 'failure' || !prompter.noteRefused() || !reply.methods.includes(method))
+        return reply;
+    }
+  }
+
+  async #sendPassword(required: boolean): Promise<Message | undefined> {
     const { prompter, identities, words } = this.#parts;
     const answer = await prompter.password(this.#parts);
     if ('lacking' in answer) {
@@ -91,11 +114,7 @@ export class Methods {
     return undefined;
   }
 
-  /** If ssh_config forbids the method, it serves only to send the password of the settings. */
-  async keyboardInteractive(
-    required: boolean,
-    forbiddenBy: string | undefined,
-  ): Promise<Message | undefined> {
+  async #answerChallenges(required: boolean, forbiddenBy: string | undefined): Promise<Message | undefined> {
     const { hop, prompter, identities, words } = this.#parts;
     const { report } = identities;
     const asked = new Set<string>();
@@ -110,6 +129,7 @@ export class Methods {
         const question = this.#questionOf(prompt, isPassword);
         // Several menus may end in the same question, but a password that was refused is not sent again.
         const id = isPassword ? question : `${reply.instructions}\n${prompt.prompt}`;
+        if (asked.has(id) && prompter.noteRefused()) asked.clear();
         if (asked.has(id) || asked.size === MAX_PROMPTS) {
           report.tried('keyboard-interactive', `refused; it asked "${question}" again`);
           return undefined;

@@ -1,4 +1,5 @@
 import type { Problem } from '../../../model/problem.ts';
+import { HOW_TO_BE_ASKED } from '../../../model/questions.ts';
 import { printable } from '../../../system/printable.ts';
 import { certificateOf, outsideValidity } from '../keys/certificate.ts';
 import { describeKey, type PublicKey } from '../keys/public-key.ts';
@@ -60,7 +61,8 @@ export class Report {
       code: 'answer-needed',
       cause: `${label} cannot be used: ${reason}.`,
       remedy:
-        'Set passphrase or JUMPHOST_PASSPHRASE, add the key to the agent with ssh-add, ' +
+        `${HOW_TO_BE_ASKED} ` +
+        'Or set passphrase or JUMPHOST_PASSPHRASE, add the key to the agent with ssh-add, ' +
         'or name a program in SSH_ASKPASS that asks for the passphrase.',
       bastionSetting: settingOf(this.#hop, this.#credentialSetting()),
     };
@@ -70,7 +72,7 @@ export class Report {
     this.#blame ??= {
       code: 'answer-needed',
       cause: `The server asks "${question}", and ${lacking}.`,
-      remedy: 'Name a program in SSH_ASKPASS that prints the answer. A password can also be set in password.',
+      remedy: `${HOW_TO_BE_ASKED} Or name a program in SSH_ASKPASS that prints the answer. A password can also be set in password.`,
       bastionSetting: settingOf(this.#hop, 'hostname'),
     };
   }
@@ -110,7 +112,7 @@ export class Report {
       stage: 'login',
       cause: `The server showed a link, and had not let the login pass when the time ran out.${this.#list()}`,
       remedy:
-        'To see the link in time, name a program in SSH_ASKPASS, or run "jumphost check" or "jumphost logs --follow". ' +
+        'To see the link in time, run in a terminal, name a program in SSH_ASKPASS, or run "jumphost check" or "jumphost logs --follow". ' +
         'Raise connect_timeout to leave time to follow it.',
       bastionSetting: settingOf(this.#hop, 'hostname'),
       transient: false,

@@ -1,9 +1,8 @@
 import type { Attempt } from '../../../dial/attempt.ts';
+import type { Person } from '../../../dial/person.ts';
 import { LIMITS } from '../../../model/limits.ts';
-import type { Command } from '../../../model/route.ts';
 import { printableLines, quoteLines } from '../../../system/printable.ts';
 import { redact, SHORTEST_SECRET } from '../../../system/redact.ts';
-import { showToPerson } from './askpass.ts';
 
 /** A login that stands still for this long is taken to wait for a person. */
 const PATIENCE_MS = 1000;
@@ -22,11 +21,11 @@ interface Words {
 
 /**
  * What a server says to the user during one login. All of it is kept for the error, and passed to whoever
- * watches the dial. SSH_ASKPASS shows it only if the login stands still, so a legal notice opens no window.
+ * watches the dial. A person is shown it only if the login stands still, so a legal notice opens no window.
  */
 export class ServerWords {
   readonly #speaker: string;
-  readonly #askpass: Command | undefined;
+  readonly #person: Person;
   readonly #attempt: Attempt;
   readonly #secrets: string[] = [];
   #said: Words[] = [];
@@ -35,9 +34,9 @@ export class ServerWords {
   #waitingSince: number | undefined;
   #notice: { readonly text: string; readonly close: () => void } | undefined;
 
-  constructor(speaker: string, askpass: Command | undefined, attempt: Attempt) {
+  constructor(speaker: string, person: Person, attempt: Attempt) {
     this.#speaker = speaker;
-    this.#askpass = askpass;
+    this.#person = person;
     this.#attempt = attempt;
   }
 
@@ -109,9 +108,9 @@ export class ServerWords {
   #show(): void {
     const text = join(this.#current);
     this.#waitingSince = performance.now();
-    if (!this.#askpass || text === '' || text === this.#notice?.text) return;
+    if (text === '' || text === this.#notice?.text || !this.#person.canBeAsked) return;
     this.close();
-    this.#notice = { text, close: showToPerson(this.#askpass, attributed(this.#speaker, text)) };
+    this.#notice = { text, close: this.#person.show(attributed(this.#speaker, text)) };
   }
 }
 

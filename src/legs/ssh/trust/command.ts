@@ -39,7 +39,7 @@ export async function askCommand(
 
   const tokens = tokensOf(question, fingerprintHash);
   const expanded = args.map((arg) => arg.replace(/%(.)/g, (_, letter: string) => tokens[letter] ?? letter));
-  const child = new Child({ ...command, argv: [program, ...expanded] });
+  const child = new Child({ ...command, argv: [program, ...expanded] }).showStderr(secrets);
   try {
     child.stdin.end();
     const chunks: Buffer[] = [];

@@ -71,7 +71,7 @@ export function wantsSecret(hop: SshSpec, key: PublicKey): Problem {
     hop,
     key,
     why,
-    'Or confirm the key once in a terminal, with `ssh` or `jumphost open`. ',
+    'Or confirm the key once in a terminal, with `ssh`, `jumphost check` or Terraform itself. ',
   );
 }
 

@@ -3,8 +3,8 @@ import type { Attempt } from '../../../dial/attempt.ts';
 import type { LegContext } from '../../../dial/leg.ts';
 import { type KeyMemory, recall, type Recollection } from '../../../model/host-keys.ts';
 import { JumphostError, type Problem } from '../../../model/problem.ts';
+import { MOST_TRIES } from '../../../model/questions.ts';
 import { describeKey, fingerprintOf, parseAnyKeyLine, type PublicKey } from '../keys/public-key.ts';
-import { askPerson } from '../login/askpass.ts';
 import { lookupName, type SshSpec } from '../spec.ts';
 import { type Anchor, anchorOf } from './anchor.ts';
 import type { OwnKnownHosts } from './own-file.ts';
@@ -71,15 +71,7 @@ export class Sighting {
   /** Throws unless a password or an answer may be sent. */
   async allowSecret(attempt: Attempt): Promise<void> {
     if (this.#isConfirmedByPerson || this.place !== undefined) return;
-    const { askpass } = this.#context.route;
-    // Any other askpass program may be a script, which would answer with a code.
-    if (askpass?.isTerminal) {
-      const question =
-        `${lookupName(this.#hop)} is not known, and would get a password or an answer. Its key is ` +
-        `${describeKey(this.#key)}.\nType "yes" if that is the host's key (it is not shown): `;
-      const answer = await askPerson(askpass, question, attempt);
-      this.#isConfirmedByPerson = 'text' in answer && answer.text.trim().toLowerCase() === 'yes';
-    }
+    this.#isConfirmedByPerson = await this.#askToConfirm(attempt);
     if (!this.#isConfirmedByPerson) throw new JumphostError(problems.wantsSecret(this.#hop, this.#key));
   }
 
@@ -96,6 +88,19 @@ export class Sighting {
     this.#context.warn(
       this.#atHop(problems.accepted(hop, key, { notRecorded: this.#notRecorded, isInState })),
     );
+  }
+
+  /** Only in a terminal, since an askpass program may be a script, which would answer with a code. */
+  async #askToConfirm(attempt: Attempt): Promise<boolean> {
+    const { person } = this.#context;
+    const facts = `${lookupName(this.#hop)} is not known, and would get a password or an answer. Its key is ${describeKey(this.#key)}.\n`;
+    for (let tries = 0; tries < MOST_TRIES && person.hasTerminal; tries++) {
+      const question = `${tries === 0 ? facts : ''}Type "yes" if that is the host's key, or "no" (it is not shown): `;
+      const answer = await person.askInTerminal(question, attempt);
+      const word = 'text' in answer ? answer.text.trim().toLowerCase() : 'no';
+      if (word === 'yes' || word === 'no') return word === 'yes';
+    }
+    return false;
   }
 
   get #memories(): readonly KeyMemory[] {

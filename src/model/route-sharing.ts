@@ -1,0 +1,32 @@
+// When two routes may have one login.
+import type { Route } from './route.ts';
+
+function isRoute(value: unknown): value is Route {
+  return Array.isArray((value as Partial<Route> | null | undefined)?.paths);
+}
+
+/** A leg may hold a route of its own, so `view` is applied at any depth. */
+function textOf(route: Route | null, view: (route: Route) => object): string {
+  return JSON.stringify(route, (_, value: unknown) => (isRoute(value) ? view(value) : value));
+}
+
+/** Equal for routes that any runs may share. */
+export function routeKey(route: Route | null): string {
+  return textOf(route, (one) => ({ ...one, askpass: one.askpass?.digest }));
+}
+
+/** Only what picks the machines and the credentials: not how long to wait or to stay, nor who types the answers. */
+export function loginPartOf(route: Route): Route {
+  const view = (one: Route): Route => ({
+    ...one,
+    askpass: undefined,
+    connectTimeoutMs: 0,
+    retryLogin: false,
+    lingerMs: 0,
+  });
+  return JSON.parse(textOf(route, view)) as Route;
+}
+
+export function isSameLogin(one: Route, other: Route): boolean {
+  return routeKey(loginPartOf(one)) === routeKey(loginPartOf(other));
+}
