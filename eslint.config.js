@@ -20,7 +20,8 @@ const MAY_IMPORT = {
   cli: ['plugin', 'settings', 'control', 'provider', 'legs', 'dial', 'net', 'system', 'model'],
 };
 
-/** `aws` holds what the AWS legs share, and is no leg itself. */
+/** These hold what several legs share, and are no legs themselves. */
+const SHARED_FOLDERS = ['aws', 'cloud'];
 const LEG_FOLDERS = readdirSync(new URL('src/legs', import.meta.url)).filter((name) => !name.includes('.'));
 const ONLY_BY_LOAD = "A leg's implementation is reached only through its kind's load().";
 const NO_SSH2 = { regex: '^ssh2(/|$)', message: 'Only legs/ssh imports ssh2.' };
@@ -37,7 +38,7 @@ function otherFolders(folder) {
 }
 
 function rulesOfLeg(leg) {
-  const others = LEG_FOLDERS.filter((other) => other !== leg && other !== 'aws');
+  const others = LEG_FOLDERS.filter((other) => other !== leg && !SHARED_FOLDERS.includes(other));
   return restrict(`src/legs/${leg}/**`, [
     otherFolders('legs'),
     {

@@ -36,7 +36,7 @@ export const ROUTE_OPTIONS: Readonly<Record<string, Option>> = {
 
 export const ROUTE_HELP =
   'HOST is [user@]host[:port] or an ssh_config alias; "-" leaves the name to JUMPHOST_HOSTNAME\n' +
-  'or an AWS block. Leave HOST out where --type needs no SSH. TARGET is host:port, a URL or\n' +
+  "or a cloud's block. Leave HOST out where --type needs no SSH. TARGET is host:port, a URL or\n" +
   'the path of a Unix socket, as the bastion sees it. For Kubernetes it is\n' +
   '[NAMESPACE/]service/NAME:PORT, and the same with pod/NAME or selector/KEY=VALUE,...\n\n' +
   'ssh_config and the JUMPHOST_ variables apply as they do to the provider block. Give secrets\n' +

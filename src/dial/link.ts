@@ -34,8 +34,18 @@ export interface Binding {
 export interface FarEnd {
   /** A hop named `placeholder` is known to known_hosts as `found`, since each dial may find another machine. */
   readonly naming?: { readonly placeholder: string; readonly found: string };
-  /** A private key, and the way to let it log in to an account for the next minute. */
-  readonly key?: { readonly text: string; authorize(username: string, attempt: Attempt): Promise<void> };
+  /** The account that the cloud has for the caller, in place of the hop's own user. */
+  readonly username?: string;
+  /** A private key that is offered first. */
+  readonly key?: {
+    readonly text: string;
+    /** As in a `-cert.pub` file. */
+    readonly certificate?: string;
+    /** Lets the key log in to an account. It is called just before each login. */
+    authorize?(username: string, attempt: Attempt): Promise<void>;
+  };
+  /** Set if the cloud publishes the machine's host keys. No other key is then trusted, except by `host_key`. */
+  readonly hostKeys?: { readonly source: string; readonly lines: readonly string[] };
 }
 
 /** Something to connect through: an established leg, a whole path, or this machine's own network. */

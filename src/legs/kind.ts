@@ -38,7 +38,11 @@ export interface LegBlock<Spec extends LegSpec = LegSpec, A extends Attributes =
   /** Goes into `tunnelKey`, so it holds no secret, and never changes once it is released. */
   portKey(written: Written<A>, machine: Machine): readonly (string | number | null)[];
   /** Set if the leg leads to SSH's first hop. Gives that hop's name where `hostname` is not set. */
-  sshHostname?(written: Written<A>): string;
+  sshHostname?(written: Written<A>): string | undefined;
+  /** Names the switch, such as `os_login`, that is on and makes the cloud pick that hop's user. */
+  keylessLogin?(written: Written<A>): string | undefined;
+  /** Whether a leg above can reach its server without SSH. Default: `supports.anyHost`. */
+  reachesServers?(written: Written<A>): boolean;
   /** Set if the leg may stand on another. Names that kind, or none for this machine's own network. */
   through?(written: Written<A>, isConfigured: (kind: string) => boolean): string | undefined;
   /** A proxy to put beneath the leg. `isFromHere` if the leg stands on this machine's own network. */

@@ -23,7 +23,7 @@ export const LIMITS = {
   awsFileLines: 200_000,
   awsValueChars: 64 * KIB,
   awsRoles: 32,
-  awsAnswerBytes: 16 * MIB,
+  cloudAnswerBytes: 16 * MIB,
   awsMessageBytes: 128 * KIB,
   ssmOutOfOrderBytes: 32 * MIB,
   ssmUnreadBytes: 4 * MIB,

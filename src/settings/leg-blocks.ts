@@ -74,8 +74,13 @@ export function kindBeneath(block: LegBlock, bastion: Bastion, machine: Machine)
   const isConfigured = (name: string): boolean => {
     if (name !== SSH) return BLOCK_KINDS.some((kind) => kind.name === name && blockIn(settings, kind.block));
     const inEnvironment = source === 'provider' && variable(machine, 'JUMPHOST_HOSTNAME') !== undefined;
-    // A carrier that cannot reach targets by itself is there for SSH.
-    return Boolean(settings.hostname) || inEnvironment || carrierOfSsh(settings)?.supports.anyHost === false;
+    if (settings.hostname || inEnvironment) return true;
+    // A carrier that cannot reach servers by itself is there for SSH.
+    const carrier = carrierOfSsh(settings);
+    if (!carrier) return false;
+    return !(
+      carrier.block.reachesServers?.(blockIn(settings, carrier.block) ?? {}) ?? carrier.supports.anyHost
+    );
   };
   return block.through?.(blockIn(settings, block) ?? {}, isConfigured);
 }

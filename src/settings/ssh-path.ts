@@ -27,9 +27,18 @@ export async function sshPaths(
 ): Promise<Path[]> {
   const carrier = carrierOfSsh(settings);
   if (carrier) refuseRivalsOf(carrier, settings);
-  const carriedTo = carrier?.block.sshHostname?.(blockIn(settings, carrier.block) ?? {});
+  const block = (carrier && blockIn(settings, carrier.block)) ?? {};
+  const keylessLogin = carrier?.block.keylessLogin?.(block);
+  if (keylessLogin) refuseUsername(keylessLogin, settings);
+  // Until a dial has asked the cloud for the user, the switch's name stands for it.
   const named = (hop: HopSettings, isFirst: boolean): HopSettings =>
-    isFirst && !hop.hostname ? { ...hop, hostname: carriedTo } : hop;
+    isFirst
+      ? {
+          ...hop,
+          hostname: hop.hostname || carrier?.block.sshHostname?.(block),
+          username: keylessLogin ?? hop.username,
+        }
+      : hop;
 
   const via = (settings.via ?? []).map((hop, index) =>
     writtenHop(named(hop, index === 0), ['via', index], machine),
@@ -53,7 +62,7 @@ export async function sshPaths(
     const first = hops[0] as SshSpec;
     const { port, username } = first;
     const beneath = carrier
-      ? await carrier.block.resolve(blockIn(settings, carrier.block) ?? {}, {
+      ? await carrier.block.resolve(block, {
           machine,
           settings,
           signal,
@@ -86,6 +95,13 @@ function refuseRivalsOf({ block }: BlockKind, settings: BastionSettings): void {
     `${block.name} already leads to the first hop, and ${rival} is set too.`,
     'Remove one of them.',
   );
+}
+
+function refuseUsername(keylessLogin: string, settings: BastionSettings): void {
+  const [firstVia] = settings.via ?? [];
+  if (!(firstVia ?? settings).username) return;
+  const cause = `With ${keylessLogin}, the cloud picks the user, and one is named here too.`;
+  throw invalidSetting(firstVia ? ['via', 0, 'username'] : ['username'], cause, 'Remove one of them.');
 }
 
 function proxyOf(settings: BastionSettings, first: HostConfig, machine: Machine): LegSpec | undefined {

@@ -54,3 +54,9 @@ export function quoteStderr(stderr: string, secrets: readonly string[]): string 
     ? ''
     : `\n\nThe command's standard error:\n\n${lines.map((line) => `  ${line}`).join('\n')}`;
 }
+
+/** A server's words, fit for a message. Some quote a request that they cannot verify, token and all. */
+export function quoted(text: string, secrets: readonly string[]): string {
+  const forms = secrets.filter(Boolean).flatMap((secret) => [secret, encodeURIComponent(secret)]);
+  return printable(redact(text.slice(0, 16_384), forms), 600).replace(/\.$/, '');
+}

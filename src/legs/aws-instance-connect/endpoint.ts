@@ -3,7 +3,7 @@ import { invalidSetting } from '../../model/setting.ts';
 import type { AwsClient } from '../aws/client.ts';
 import { describe, type Filter } from '../aws/ec2.ts';
 import type { Instance } from '../aws/instances.ts';
-import { textOf } from '../aws/json.ts';
+import { textOf } from '../cloud/json.ts';
 import { noInstance } from '../aws/problems.ts';
 import type { InstanceConnectSpec } from './spec.ts';
 

@@ -5,7 +5,7 @@ import type { Address } from '../../model/address.ts';
 import { JumphostError } from '../../model/problem.ts';
 import type { WebSocket } from '../../net/websocket.ts';
 import type { AwsClient } from '../aws/client.ts';
-import { type Fields, textOf } from '../aws/json.ts';
+import { type Fields, textOf } from '../cloud/json.ts';
 import { AwsRefused, awsUnreachable, noInstance } from '../aws/problems.ts';
 import { CLIENT_VERSION, isInstanceItself } from './handshake.ts';
 import type { SsmSpec } from './spec.ts';

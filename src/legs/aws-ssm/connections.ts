@@ -1,6 +1,7 @@
 // The two ways in which a session carries connections: one alone, or many in smux.
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
+import { HALF_CLOSE_MS } from '../cloud/half-close.ts';
 import type { Channel } from './channel.ts';
 import { PAYLOAD } from './message.ts';
 import type { SessionProblems } from './problems.ts';
@@ -11,8 +12,6 @@ import { type Done, SessionStream } from './stream.ts';
 const KEEPALIVE_MS = 10_000;
 /** The agent acknowledges each keepalive, unless it is gone or a target that does not read has blocked it. */
 const AGENT_SILENCE_MS = { takesNoMore: 25_000, givesUp: 300_000 };
-/** How long an answer is awaited after the client's half-close. */
-const HALF_CLOSE_MS = 5000;
 
 export interface Connections {
   readonly hasRoom: boolean;

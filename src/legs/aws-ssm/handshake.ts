@@ -1,6 +1,6 @@
 import { type Address, formatAddress } from '../../model/address.ts';
 import { printable } from '../../system/printable.ts';
-import { fieldsOf, objectIn, textOf } from '../aws/json.ts';
+import { fieldsOf, objectIn, textOf } from '../cloud/json.ts';
 
 /** The release of AWS's own client whose protocol this is. The service and the agent choose features by it. */
 export const CLIENT_VERSION = '1.2.764.0';

@@ -1,6 +1,6 @@
 // The binary message of a session's data channel. docs/ssm-protocol.md has its layout.
 import { createHash, randomUUID } from 'node:crypto';
-import { objectIn } from '../aws/json.ts';
+import { objectIn } from '../cloud/json.ts';
 
 export const PAYLOAD = {
   data: 1,

@@ -9,7 +9,7 @@ import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { Backoff } from '../../net/backoff.ts';
 import { printable } from '../../system/printable.ts';
 import type { AwsClient } from '../aws/client.ts';
-import { quoted } from '../aws/problems.ts';
+import { quoted } from '../../system/redact.ts';
 import { openDataChannel, resumeSession, terminateSession, type Ticket } from './calls.ts';
 import { Channel } from './channel.ts';
 import { type Connections, Multiplexer, SingleConnection } from './connections.ts';

@@ -1,27 +1,24 @@
-import { generateKeyPairSync } from 'node:crypto';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import type { FarEnd, Link } from '../../dial/link.ts';
+import { type LoginKey, newEd25519Key } from '../cloud/login-key.ts';
 import { AwsClient } from './client.ts';
 import { InstanceFinder } from './instances.ts';
 import { AwsRefused, noInstance } from './problems.ts';
 import type { AwsSpec } from './spec.ts';
-
-/** The type and the length of an Ed25519 key, as they come before it in SSH's format. */
-const ED25519_PREFIX = Buffer.from('\0\0\0\x0bssh-ed25519\0\0\0\x20', 'latin1');
 
 /** What an AWS leg keeps from one dial to the next. */
 export class Account {
   readonly client: AwsClient;
   readonly instances: InstanceFinder;
   readonly #spec: AwsSpec;
-  readonly #key: { readonly text: string; readonly publicKey: string } | undefined;
+  readonly #key: LoginKey | undefined;
 
   private constructor(spec: AwsSpec, client: AwsClient) {
     this.client = client;
     this.instances = new InstanceFinder(spec, client);
     this.#spec = spec;
-    this.#key = spec.sendKey ? newKey() : undefined;
+    this.#key = spec.sendKey ? newEd25519Key() : undefined;
   }
 
   /** Gives the function that starts each dial: it has found credentials by the time it returns. */
@@ -63,13 +60,4 @@ export class Account {
       );
     }
   }
-}
-
-function newKey(): { text: string; publicKey: string } {
-  const pair = generateKeyPairSync('ed25519');
-  const point = pair.publicKey.export({ type: 'spki', format: 'der' }).subarray(-32);
-  return {
-    text: pair.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
-    publicKey: `ssh-ed25519 ${Buffer.concat([ED25519_PREFIX, point]).toString('base64')}`,
-  };
 }

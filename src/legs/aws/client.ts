@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { Attempt } from '../../dial/attempt.ts';
 import type { LegContext } from '../../dial/leg.ts';
 import type { Link } from '../../dial/link.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { invalidSetting } from '../../model/setting.ts';
 import { Backoff } from '../../net/backoff.ts';
 import type { HttpAnswer } from '../../net/http.ts';
@@ -9,16 +10,16 @@ import { UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
 import { printable } from '../../system/printable.ts';
 import { checkRegion } from './attributes.ts';
 import { AwsClock } from './clock.ts';
-import { CredentialCache } from './credential-cache.ts';
+import { CredentialCache } from '../cloud/credential-cache.ts';
 import { findCredentials } from './credential-chain.ts';
 import { type Credentials, isMetadataOff } from './credential-services.ts';
 import { endpointOf, isOn, type Service } from './endpoints.ts';
-import { type Fields, fieldsOf, objectIn, textOf } from './json.ts';
-import { isBadCredentials, isPassing, type Refusal, refused } from './problems.ts';
+import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { awsUnreachable, isBadCredentials, isPassing, type Refusal, refused } from './problems.ts';
 import { Profiles } from './profiles.ts';
 import { presignedUrl, type Signatory, signedHeaders } from './signing.ts';
 import type { AwsSpec } from './spec.ts';
-import { Transport } from './transport.ts';
+import { Transport } from '../cloud/transport.ts';
 
 const JSON_TARGETS = { ssm: 'AmazonSSM', 'ec2-instance-connect': 'AWSEC2InstanceConnectService' } as const;
 const QUERY_VERSIONS = { ec2: '2016-11-15', sts: '2011-06-15' } as const;
@@ -32,7 +33,7 @@ export class AwsClient {
   readonly #context: LegContext;
   readonly #profiles: Profiles;
   readonly #transport: Transport;
-  readonly #credentials: CredentialCache;
+  readonly #credentials: CredentialCache<Credentials>;
   readonly #clock = new AwsClock();
 
   private constructor(spec: AwsSpec, below: Link, context: LegContext, profiles: Profiles, region: string) {
@@ -40,12 +41,12 @@ export class AwsClient {
     const { secrets, route } = context;
     const clock = this.#clock;
     const ofProfile = profiles.current.get('ca_bundle');
-    const transport = new Transport(
-      below,
-      context,
-      access.env,
-      access.caBundle ?? (ofProfile && resolve(access.cwd ?? '', ofProfile)),
-    );
+    const transport = new Transport(below, context, {
+      name: 'AWS',
+      env: access.env,
+      caBundle: access.caBundle ?? (ofProfile && resolve(access.cwd ?? '', ofProfile)),
+      unreachable: awsUnreachable,
+    });
     this.region = region;
     this.#spec = spec;
     this.#context = context;
@@ -108,7 +109,13 @@ export class AwsClient {
       const target = signIn === 'query' ? await presignedUrl(signatory, url) : url;
       const headers = signIn === 'headers' && !isSigned ? await signedHeaders(signatory, 'GET', url) : {};
       try {
-        return { result: await this.#transport.webSocket(target, headers, attempt) };
+        return {
+          result: await this.#transport.webSocket(
+            target,
+            { headers, maxMessageBytes: LIMITS.awsMessageBytes },
+            attempt,
+          ),
+        };
       } catch (error) {
         if (!(error instanceof UpgradeRefused)) throw error;
         const code = /token.{0,40}expired/i.test(error.body) ? 'ExpiredToken' : '';

@@ -6,7 +6,7 @@ import { Child, remedyFor } from '../../system/child.ts';
 import { windowsWords } from '../../system/commands.ts';
 import { isFile } from '../../system/paths.ts';
 import { quoteStderr, secretsOf } from '../../system/redact.ts';
-import { objectIn } from './json.ts';
+import { objectIn } from '../cloud/json.ts';
 import { noCredentials } from './problems.ts';
 import type { AwsKeys } from './spec.ts';
 

@@ -4,14 +4,15 @@ import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf } from '../../model/problem.ts';
 import { readTextFile } from '../../system/text-file.ts';
 import type { AwsClock } from './clock.ts';
-import { fieldsOf } from './json.ts';
-import { isPassing, noCredentials, quoted, refused } from './problems.ts';
+import { quoted } from '../../system/redact.ts';
+import { fieldsOf } from '../cloud/json.ts';
+import { isPassing, noCredentials, refused } from './problems.ts';
 import type { Profiles, Section } from './profiles.ts';
 import type { Role, WebIdentity } from './roles.ts';
 import type { Sdk } from './sdk.ts';
 import type { SettingName } from './shared-file.ts';
 import type { AwsAccess, AwsKeys } from './spec.ts';
-import type { Transport } from './transport.ts';
+import type { Transport } from '../cloud/transport.ts';
 
 export interface Credentials extends AwsKeys {
   readonly expiration?: Date;

@@ -1,6 +1,6 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import type { AwsClient } from './client.ts';
-import { type Fields, fieldsOf, textOf } from './json.ts';
+import { type Fields, fieldsOf, textOf } from '../cloud/json.ts';
 
 export type Filter = readonly [name: string, ...values: string[]];
 

@@ -4,7 +4,7 @@ import { printable } from '../../system/printable.ts';
 import { EC2_INSTANCE_ID } from './attributes.ts';
 import type { AwsClient } from './client.ts';
 import { describe, type Filter, itemsOf } from './ec2.ts';
-import { fieldsOf, textOf } from './json.ts';
+import { fieldsOf, textOf } from '../cloud/json.ts';
 import { AwsRefused, noInstance } from './problems.ts';
 import type { AwsSpec } from './spec.ts';
 

@@ -1,6 +1,6 @@
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { printable } from '../../system/printable.ts';
-import { redact } from '../../system/redact.ts';
+import { quoted } from '../../system/redact.ts';
 
 /** What AWS said when it refused a request. */
 export interface Refusal {
@@ -35,12 +35,6 @@ export function isBadCredentials({ code }: Refusal): boolean {
 /** Throttling, or a fault on AWS's side. */
 export function isPassing({ code, status }: Refusal): boolean {
   return status === 429 || status >= 500 || /Throttl|RequestLimitExceeded|TooManyRequests/.test(code);
-}
-
-/** A stranger's words, fit for a message. AWS quotes a request that it cannot verify, token and all. */
-export function quoted(text: string, secrets: readonly string[]): string {
-  const forms = secrets.filter(Boolean).flatMap((secret) => [secret, encodeURIComponent(secret)]);
-  return printable(redact(text.slice(0, 16_384), forms), 600).replace(/\.$/, '');
 }
 
 /** `caller` says whose credentials were used. */

@@ -2,8 +2,8 @@
 import { checkPath } from '../../model/checks.ts';
 import { parseDuration } from '../../model/duration.ts';
 import type { Attributes } from '../../model/schema.ts';
-import { objectIn } from './json.ts';
-import { matching, matchingEach } from './matching.ts';
+import { objectIn } from '../cloud/json.ts';
+import { matching, matchingEach } from '../cloud/matching.ts';
 
 export const ROLE_ARN = /^arn:[a-z-]+:iam::(\d{12}):role\/\S+$/;
 

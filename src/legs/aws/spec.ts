@@ -1,9 +1,9 @@
 import { JumphostError } from '../../model/problem.ts';
 import type { Command, LegSpec } from '../../model/route.ts';
 import { programCommand } from '../../system/commands.ts';
-import { PROXY_VARIABLES } from '../../system/env-proxy.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { absolutePath, pathsOf } from '../../system/paths.ts';
+import { networkVariables } from '../cloud/network-variables.ts';
 import type { Surroundings } from '../kind.ts';
 import { type AwsWritten, instanceName, sortedTags, validateAwsBlock } from './attributes.ts';
 import { expandVariables, givenAwsPath } from './paths.ts';
@@ -56,9 +56,6 @@ const PATH_VARIABLES = [
   'AWS_LOGIN_CACHE_DIRECTORY',
   'AWS_SHARED_CREDENTIALS_FILE',
   'AWS_WEB_IDENTITY_TOKEN_FILE',
-  'NODE_EXTRA_CA_CERTS',
-  'SSL_CERT_DIR',
-  'SSL_CERT_FILE',
 ];
 
 /** The AWS CLI expands `$HOME` and the like in these. */
@@ -156,19 +153,17 @@ function accessOf(
 function environmentOf(machine: Machine): Record<string, string> {
   const env: Record<string, string> = machine.home ? { HOME: machine.home } : {};
   const ofAws = Object.keys(machine.env).filter((name) => name.startsWith('AWS_'));
-  for (const name of [...ofAws.sort(), ...PATH_VARIABLES, ...PROXY_VARIABLES]) {
+  for (const name of [...ofAws.sort(), ...PATH_VARIABLES]) {
     const written = variable(machine, name);
     if (written) env[name] = PATH_VARIABLES.includes(name) ? absoluteIn(name, written, machine) : written;
   }
-  return env;
+  return { ...env, ...networkVariables(machine) };
 }
 
 /** The value of one of `PATH_VARIABLES`, as a process in another folder needs it. */
 function absoluteIn(name: string, value: string, machine: Machine): string {
-  const absolute = (path: string): string => absolutePath(path, machine) ?? path;
-  const { delimiter } = pathsOf(machine);
-  if (name === 'SSL_CERT_DIR') return value.split(delimiter).filter(Boolean).map(absolute).join(delimiter);
-  return absolute(SHARED_FILE_VARIABLES.includes(name) ? expandVariables(value, machine) : value);
+  const path = SHARED_FILE_VARIABLES.includes(name) ? expandVariables(value, machine) : value;
+  return absolutePath(path, machine) ?? path;
 }
 
 /** What any profile needs of this run, which the sidecar would not have. */

@@ -1,5 +1,5 @@
 import { parseXML } from '@aws-sdk/xml-builder';
-import { type Fields, fieldsOf } from './json.ts';
+import { type Fields, fieldsOf } from '../cloud/json.ts';
 
 /** The children of the document's root. Empty unless it is XML. */
 export function elementsIn(xml: Buffer): Fields {

@@ -2,7 +2,14 @@ import { checkCommandEnv, checkProxyUrl } from '../../model/checks.ts';
 import type { Attributes } from '../../model/schema.ts';
 
 export const EXEC_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
-const WAYS = ['ssh', 'ssm', 'direct'];
+/** The kind of leg for each value of `through`, in the order of the default. */
+export const KIND_BENEATH: Readonly<Record<string, string>> = {
+  ssh: 'ssh',
+  ssm: 'aws-ssm',
+  iap: 'gcp-iap',
+  azure_bastion: 'azure-bastion',
+};
+const WAYS = [...Object.keys(KIND_BENEATH), 'direct'];
 
 /** Undefined if it is no address of an API server. A host alone means HTTPS. */
 export function serverUrl(text: string): URL | undefined {
@@ -117,10 +124,10 @@ export const KUBERNETES_ATTRIBUTES = {
   through: {
     type: 'string',
     presence: 'optional',
-    check: (text) => (text === '' || WAYS.includes(text) ? undefined : 'Write "ssh", "ssm" or "direct".'),
+    check: (text) => (text === '' || WAYS.includes(text) ? undefined : `Write one of: ${WAYS.join(', ')}.`),
     description:
-      'The way to the API server: `ssh`, `ssm` or `direct`. Default: `ssh` if a bastion is set, else `ssm` ' +
-      'if `aws_ssm` is, else `direct`.',
+      'The way to the API server: `ssh`, `ssm`, `iap`, `azure_bastion` or `direct`. Default: `ssh` if a bastion or ' +
+      "a cloud's VM is set, `ssm` for `aws_ssm`, `iap` for a `dest_group`, `azure_bastion` for a cluster, else `direct`.",
   },
   exec: {
     type: { nesting: 'block', attributes: EXEC_ATTRIBUTES },

@@ -7,10 +7,8 @@ import { proxyFor } from '../../system/env-proxy.ts';
 import type { Machine } from '../../system/machine.ts';
 import type { LegKind } from '../kind.ts';
 import { proxySpec, type ProxySpec } from '../proxy/spec.ts';
-import { KUBERNETES_ATTRIBUTES } from './attributes.ts';
+import { KIND_BENEATH, KUBERNETES_ATTRIBUTES } from './attributes.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
-
-const KIND_BENEATH = { ssh: 'ssh', ssm: 'aws-ssm' } as const;
 
 function validate(draft: Draft<typeof KUBERNETES_ATTRIBUTES>): Problem[] {
   const { config_path: path, config_paths: paths, exec } = draft;
@@ -70,7 +68,7 @@ export const kubernetesKind: LegKind<KubernetesSpec, typeof KUBERNETES_ATTRIBUTE
     portKey: () => [],
     through({ through }, isConfigured) {
       if (!through) return Object.values(KIND_BENEATH).find(isConfigured);
-      return through === 'ssh' || through === 'ssm' ? KIND_BENEATH[through] : undefined;
+      return KIND_BENEATH[through];
     },
     proxy: proxyOf,
     identify: async (written, machine) =>

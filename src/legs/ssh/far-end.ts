@@ -1,9 +1,13 @@
 import type { FarEnd } from '../../dial/link.ts';
-import type { SshSpec } from './spec.ts';
+import type { KeySource, SshSpec } from './spec.ts';
 
-/** The hop as the link below it completes it: with the name of the machine found, and with a key of its own first. */
-export function hopAt(hop: SshSpec, { naming, key }: FarEnd): SshSpec {
+/** The hop as the link below it completes it: with the machine's name and host keys, a user, and a key of its own first. */
+export function hopAt(hop: SshSpec, { naming, username = hop.username, key, hostKeys }: FarEnd): SshSpec {
   const host = naming?.placeholder.toLowerCase() === hop.host.toLowerCase() ? naming.found : hop.host;
-  const keys = key ? [{ origin: 'configured', text: key.text } as const, ...hop.login.keys] : hop.login.keys;
-  return { ...hop, host, login: { ...hop.login, keys } };
+  const before = (text: string | undefined, others: readonly KeySource[]): readonly KeySource[] =>
+    text === undefined ? others : [{ origin: 'configured', text }, ...others];
+  const keys = before(key?.text, hop.login.keys);
+  const certificates = before(key?.certificate, hop.login.certificates);
+  const trust = { ...hop.trust, published: hostKeys };
+  return { ...hop, host, username, trust, login: { ...hop.login, keys, certificates } };
 }

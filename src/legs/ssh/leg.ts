@@ -54,7 +54,7 @@ export class SshLeg implements Leg {
   }
 
   #becomeHop(hop: SshSpec): void {
-    if (hop.host !== this.#hop.host) this.#trust = new HostTrust(hop, this.#context);
+    this.#trust = new HostTrust(hop, this.#context);
     this.#hop = hop;
   }
 
@@ -79,7 +79,7 @@ export class SshLeg implements Leg {
       if (hop.login.password !== undefined) await sighting?.allowSecret(attempt);
       this.#passedHostKey(attempt, verdict, handshake, sighting);
       const parts = { hop, connection, attempt, identities, algorithms, sighting, prompter: this.#prompter };
-      await below.farEnd?.key?.authorize(hop.username, attempt);
+      await below.farEnd?.key?.authorize?.(hop.username, attempt);
       this.#passed(attempt, 'login', await attempt.inTurn(() => logIn(parts, route)));
       sighting?.keep();
     } catch (error) {

@@ -74,6 +74,8 @@ export interface Trust {
   readonly policy: HostKeyPolicy;
   /** The text of `host_key`. When set, nothing else is trusted. */
   readonly pinned?: string;
+  /** The keys that the cloud publishes for the machine, as a dial found them. */
+  readonly published?: { readonly source: string; readonly lines: readonly string[] };
   /** Read and never written. */
   readonly knownHostsFiles: readonly { readonly origin: Origin; readonly path: string }[];
   readonly knownHostsCommand?: KnownHostsCommand;

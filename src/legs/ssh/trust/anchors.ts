@@ -62,6 +62,13 @@ export async function anchorsInFiles(
   return found.flat();
 }
 
+/** The machine wrote these lines itself, so one that is no key is passed over. */
+export function publishedAnchors({ trust: { published } }: SshSpec): Anchor[] {
+  if (!published) return [];
+  const keys = published.lines.flatMap((line) => parseAnyKeyLine(line) ?? []);
+  return keys.map((key) => anchorOf(key, 'host', published.source));
+}
+
 export function pinnedAnchors(hop: SshSpec, written: string): Anchor[] {
   const text = unmangle(written);
   const anchors = lookUp(text, ...lookupNames(hop)).map(({ role, key, line }) =>

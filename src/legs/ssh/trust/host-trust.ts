@@ -8,7 +8,7 @@ import type { Algorithms } from '../algorithms.ts';
 import { formatPublicKey, type PublicKey } from '../keys/public-key.ts';
 import { knownHostsName, lookupName, type SshSpec } from '../spec.ts';
 import { type Anchor, lookupNames } from './anchor.ts';
-import { anchorsInFiles, anchorsInText, pinnedAnchors } from './anchors.ts';
+import { anchorsInFiles, anchorsInText, pinnedAnchors, publishedAnchors } from './anchors.ts';
 import { askCommand, type Question } from './command.ts';
 import { hostKeyOrder, isOrderFixed } from './order.ts';
 import { OwnKnownHosts } from './own-file.ts';
@@ -52,6 +52,11 @@ export class HostTrust {
     if (hop.trust.pinned !== undefined)
       return new Verifier(hop, pinnedAnchors(hop, hop.trust.pinned), revocations, algorithms);
     const anchors = await this.#inFiles(lookupNames(hop), attempt);
+    const published = publishedAnchors(hop);
+    if (published.length > 0) {
+      const revoked = anchors.filter(({ role }) => role === 'revoked');
+      return new Verifier(hop, [...published, ...revoked], revocations, algorithms);
+    }
     this.#recorded = await this.#own.anchors(hop, attempt);
     // Under `remember`, the keys of earlier runs are for a Sighting to judge.
     const own = this.#recorded.filter(({ firstSight }) => hop.trust.policy !== 'remember' || !firstSight);

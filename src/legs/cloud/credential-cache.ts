@@ -1,19 +1,17 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import { SharedWork } from '../../dial/shared-work.ts';
-import type { AwsClock } from './clock.ts';
-import type { Credentials } from './credential-services.ts';
 
-/** Credentials serve only to sign a request that is sent at once, so a minute is enough. */
+/** Credentials serve only for a request that is sent at once, so a minute is enough. */
 const RENEW_BEFORE_MS = 60_000;
 
 /** Fetches credentials when there are none or they are about to expire, once for all who ask meanwhile. */
-export class CredentialCache {
+export class CredentialCache<Credentials extends { readonly expiration?: Date }> {
   readonly #fetching: SharedWork<Credentials>;
-  readonly #clock: AwsClock;
+  readonly #clock: { now(): number };
   #current: Credentials | undefined;
   #renewAt = 0;
 
-  constructor(limitMs: number, clock: AwsClock, fetch: (attempt: Attempt) => Promise<Credentials>) {
+  constructor(limitMs: number, clock: { now(): number }, fetch: (attempt: Attempt) => Promise<Credentials>) {
     this.#clock = clock;
     this.#fetching = new SharedWork(limitMs, async (attempt) => {
       const fetched = await fetch(attempt);
@@ -27,7 +25,7 @@ export class CredentialCache {
     return this.#current && this.#clock.now() < this.#renewAt ? this.#current : this.#fetching.join(attempt);
   }
 
-  /** AWS did not take them. A file or a process may have newer ones. */
+  /** The cloud did not take them. A file or a process may have newer ones. */
   drop(credentials: Credentials): void {
     if (this.#current === credentials) this.#current = undefined;
   }

@@ -11,43 +11,59 @@ import { UnreadableAuthorities } from '../../net/certificate-pool.ts';
 import { type HttpAnswer, type HttpRequest, requestOver } from '../../net/http.ts';
 import { TlsClient, TlsFailure } from '../../net/tls.ts';
 import type { Trust } from '../../net/trust.ts';
-import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
+import { openWebSocket, UpgradeRefused, type WebSocket, type WebSocketRequest } from '../../net/websocket.ts';
 import { proxyFor } from '../../system/env-proxy.ts';
 import { printable } from '../../system/printable.ts';
 import { proxySpec } from '../proxy/spec.ts';
-import { awsUnreachable } from './problems.ts';
-import type { AwsAccess } from './spec.ts';
 
-/** Reaches AWS's endpoints: through the environment's proxy if there is one, and with TLS. */
+/** A cloud as its transport needs to know it. */
+export interface Cloud {
+  /** Such as `Google Cloud`. */
+  readonly name: string;
+  /** Has at least what `networkVariables` gives. */
+  readonly env: Readonly<Record<string, string>>;
+  /** Trusted in place of the system's store. */
+  readonly caBundle?: string;
+  /** The problem of an endpoint that could not be reached. */
+  unreachable(cause: string, transient: boolean): Problem;
+}
+
+/** Reaches a cloud's endpoints: through the environment's proxy if there is one, and with TLS. Its errors name only the host. */
 export class Transport {
   readonly #below: Link;
   readonly #context: LegContext;
-  readonly #env: AwsAccess['env'];
-  readonly #caBundle: string | undefined;
+  readonly #cloud: Cloud;
   #tls: TlsClient | undefined;
 
-  constructor(below: Link, context: LegContext, env: AwsAccess['env'], caBundle: string | undefined) {
+  constructor(below: Link, context: LegContext, cloud: Cloud) {
     this.#below = below;
     this.#context = context;
-    this.#env = env;
-    this.#caBundle = caBundle;
+    this.#cloud = cloud;
+  }
+
+  /** For a machine's own metadata server, which no proxy can stand in for. */
+  withoutProxy(): Transport {
+    return new Transport(this.#below, this.#context, {
+      ...this.#cloud,
+      env: { ...this.#cloud.env, NO_PROXY: '*' },
+    });
   }
 
   request(request: Omit<HttpRequest, 'maxBytes' | 'signal'>, attempt: Attempt): Promise<HttpAnswer> {
     return this.#over(request.url, attempt, (stream) =>
-      requestOver(stream, { ...request, maxBytes: LIMITS.awsAnswerBytes, signal: attempt.signal }),
+      requestOver(stream, { ...request, maxBytes: LIMITS.cloudAnswerBytes, signal: attempt.signal }),
     );
   }
 
-  /** Rejects with `UpgradeRefused` if AWS answers with an error. */
-  webSocket(url: URL, headers: Record<string, string>, attempt: Attempt): Promise<WebSocket> {
+  /** Rejects with `UpgradeRefused` if the server answers with an error. The socket comes paused. */
+  webSocket(
+    url: URL,
+    options: Pick<WebSocketRequest, 'headers' | 'protocols' | 'maxMessageBytes'>,
+    attempt: Attempt,
+  ): Promise<WebSocket> {
+    const skipsMasking = url.protocol === 'wss:';
     return this.#over(url, attempt, (stream) =>
-      openWebSocket(stream, {
-        url,
-        headers,
-        maxMessageBytes: LIMITS.awsMessageBytes,
-        signal: attempt.signal,
-      }),
+      openWebSocket(stream, { ...options, url, skipsMasking, signal: attempt.signal }),
     );
   }
 
@@ -56,58 +72,60 @@ export class Transport {
     const tls = isSecure ? (this.#tls ??= this.#tlsClient()) : undefined;
     const host = url.hostname.replace(/^\[|\]$/g, '');
     const port = Number(url.port || (isSecure ? 443 : 80));
+    const cloud = this.#cloud;
+    const reword = (problem: Problem): Problem => reworded(problem, cloud);
     const link = await this.#linkTo(url, attempt);
     const stream = await attempt.part({ hop: undefined, reword }, (part) =>
       link.connect({ host, port }, part),
     );
     try {
-      attempt.waitFor(() => awsUnreachable(`${url.host} did not answer in time.`));
+      attempt.waitFor(() => cloud.unreachable(`${url.host} did not answer in time.`, true));
       return await use(tls ? await attempt.until(tls.start(stream, host)) : stream);
     } catch (error) {
       stream.destroy();
       if (attempt.signal.aborted || error instanceof UpgradeRefused) throw error;
       throw new JumphostError(
         error instanceof TlsFailure
-          ? awsUnreachable(`${url.host} ${error.message}.`, error.kind === 'hung up')
-          : awsUnreachable(`The request to ${url.host} failed: ${printable(messageOf(error))}.`),
+          ? cloud.unreachable(`${url.host} ${error.message}.`, error.kind === 'hung up')
+          : cloud.unreachable(`The request to ${url.host} failed: ${printable(messageOf(error))}.`, true),
       );
     }
   }
 
   /** A proxy's link holds nothing open, so it needs no closing. */
   async #linkTo(url: URL, attempt: Attempt): Promise<Link> {
-    const proxy = proxyFor(url, this.#env);
+    const proxy = proxyFor(url, this.#cloud.env);
     if (proxy === undefined) return this.#below;
     if (checkProxyUrl(proxy)) {
       const remedy = 'Write http://, https:// or socks5://, then [user:password@]host[:port].';
       throw invalidSetting(undefined, 'HTTPS_PROXY or HTTP_PROXY does not hold the URL of a proxy.', remedy);
     }
-    const spec = proxySpec(proxy, { trust: this.#usualTrust(this.#caBundle) });
+    const spec = proxySpec(proxy, { trust: this.#usualTrust(this.#cloud.caBundle) });
     const route = { ...this.#context.route, beforeConnect: undefined, paths: [[spec]] };
     return this.#context.dialerFor(route).dial(attempt.signal);
   }
 
   #usualTrust(caBundle?: string): Trust {
-    const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders, NODE_EXTRA_CA_CERTS: extra } = this.#env;
+    const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders, NODE_EXTRA_CA_CERTS: extra } = this.#cloud.env;
     const files = [caBundle, extra].filter((path) => path !== undefined);
     return { system: { file, folders: folders?.split(delimiter) }, files };
   }
 
   #tlsClient(): TlsClient {
+    const { caBundle } = this.#cloud;
     try {
-      return new TlsClient(this.#caBundle === undefined ? this.#usualTrust() : { files: [this.#caBundle] });
+      return new TlsClient(caBundle === undefined ? this.#usualTrust() : { files: [caBundle] });
     } catch (error) {
       if (!(error instanceof UnreadableAuthorities)) throw error;
-      const remedy = 'Check custom_ca_bundle, AWS_CA_BUNDLE and NODE_EXTRA_CA_CERTS.';
+      const remedy = `Check ${caBundle === undefined ? 'NODE_EXTRA_CA_CERTS' : 'custom_ca_bundle and AWS_CA_BUNDLE'}.`;
       throw invalidSetting(undefined, `${error.message}.`, remedy);
     }
   }
 }
 
 /** The links below speak of a bastion and of `proxy_url`. */
-function reword(problem: Problem): Problem {
-  if (problem.code !== 'proxy') return awsUnreachable(problem.cause, problem.transient);
-  const remedy =
-    'Check HTTPS_PROXY, and that the proxy lets this machine connect to AWS, WebSockets included.';
+function reworded(problem: Problem, cloud: Cloud): Problem {
+  if (problem.code !== 'proxy') return cloud.unreachable(problem.cause, problem.transient ?? true);
+  const remedy = `Check HTTPS_PROXY, and that the proxy lets this machine connect to ${cloud.name}, WebSockets included.`;
   return { ...problem, remedy, bastionSetting: undefined };
 }
