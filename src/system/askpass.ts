@@ -1,12 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Askpass } from '../model/route.ts';
-import { findProgram, isIncidental, namesFolder } from './command-needs.ts';
+import { findProgram, isIncidental, namesFolder, readScript } from './command-needs.ts';
 import { commandInFolder } from './commands.ts';
 import { type Machine, variable } from './machine.ts';
-import { orElse } from './proc.ts';
-import { readTextFile } from './text-file.ts';
-
-const LONGEST_SCRIPT_BYTES = 64 * 1024;
 
 /** Unlike ssh, this does not wait for DISPLAY to be set: a script is the only way to answer in CI. */
 export function askpassOf(machine: Machine): Askpass | undefined {
@@ -15,8 +11,7 @@ export function askpassOf(machine: Machine): Askpass | undefined {
   if (!program || requirement === 'never') return undefined;
   const command = commandInFolder('SSH_ASKPASS', [program], machine);
   const file = findProgram(command.argv[0] ?? '', machine);
-  const text = file === undefined ? '' : orElse('', () => readTextFile(file, LONGEST_SCRIPT_BYTES));
-  const script = text.startsWith('#!') ? text : '';
+  const script = file === undefined ? '' : readScript(file);
   const variables = Object.entries(command.env).filter(
     ([name]) => !isIncidental(name) || script.includes(name),
   );

@@ -1,8 +1,9 @@
 // Which parts of a run's folder and environment can change what a command does. Whatever a command is given is part of its
 // route, and runs share a login only if their routes are equal. So a command is given no more than it may need.
-import { existsSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { type Machine, variable } from './machine.ts';
 import { isFile, pathsOf } from './paths.ts';
+import { orElse } from './proc.ts';
 
 /** They say which root, window or shell a run is in. `TF_TOKEN_` and the like are credentials, but only Terraform's. */
 const INCIDENTAL_VARIABLE = new RegExp(
@@ -17,6 +18,10 @@ const WELL_KNOWN_PROGRAMS = new Set(
     'gke-gcloud-auth-plugin granted kubectl kubelogin nc ncat netcat oci proxytunnel saml2aws ssh step tailscale tsh'
   ).split(' '),
 );
+
+/** These are shell scripts themselves. Any other script with such a name is a wrapper, which may read anything. */
+const WELL_KNOWN_SCRIPTS = ['az', 'gcloud'];
+const LONGEST_SCRIPT_BYTES = 64 * 1024;
 
 /** No variable, substitution, wildcard, redirection or second command. */
 const PLAIN_LINE = /^[\w @%+=:,./~'"-]*$/;
@@ -41,7 +46,20 @@ export function findProgram(program: string, machine: Machine): string | undefin
   const paths = pathsOf(machine);
   const folders =
     paths.basename(program) === program ? (variable(machine, 'PATH') ?? '').split(paths.delimiter) : [''];
-  return folders.map((folder) => paths.resolve(machine.cwd, folder, program)).find(isFile);
+  const names = machine.platform === 'win32' ? [`${program}.exe`, `${program}.cmd`, program] : [program];
+  return folders
+    .flatMap((folder) => names.map((name) => paths.resolve(machine.cwd, folder, name)))
+    .find(isFile);
+}
+
+/** The start of a script. Empty for any other file. */
+export function readScript(file: string): string {
+  return orElse('', () => {
+    const [descriptor, bytes] = [openSync(file, 'r'), Buffer.alloc(LONGEST_SCRIPT_BYTES)];
+    const length = orElse(0, () => readSync(descriptor, bytes));
+    closeSync(descriptor);
+    return bytes.toString('latin1', 0, 2) === '#!' ? bytes.toString('utf8', 0, length) : '';
+  });
 }
 
 /** The words of a shell's line that only runs one program. Empty for any other line. */
@@ -62,7 +80,10 @@ export function isSameAnywhere(
   if (['sh', 'bash'].includes(name) && args[0] === '-c')
     return isSameAnywhere(plainWordsOf(args.slice(1).join(' ')), env, machine);
   if (!WELL_KNOWN_PROGRAMS.has(name) || !PLAIN_LINE.test(args.join(' '))) return false;
+  const file = findProgram(program, machine);
   // A version manager's shim picks the program, and with mise its variables, by the folder.
-  if (/[/\\]shims[/\\]/.test(findProgram(program, machine) ?? '')) return false;
+  if (file === undefined || /[/\\]shims[/\\]/.test(file) || pathsOf(machine).dirname(file) === machine.cwd)
+    return false;
+  if (/^#!.*sh\b/.test(readScript(file)) && !WELL_KNOWN_SCRIPTS.includes(name)) return false;
   return !namesFolder([...argv, ...Object.values(env)].join(' '), machine);
 }

@@ -103,8 +103,8 @@ export class InProcessSidecar {
   }
 
   async listen(): Promise<void> {
-    const control = await listenForControl(this.files.socket, (envelope, signal) =>
-      this.#operations.answer(envelope, signal),
+    const control = await listenForControl(this.files.socket, (envelope, signal, client) =>
+      this.#operations.answer(envelope, signal, client),
     );
     writePidFile(this.files, this.#identity);
     onCleanUp(async () => {

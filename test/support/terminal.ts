@@ -9,6 +9,10 @@ export interface TerminalSession {
   screen(): string;
   /** Waits for text that was shown after what the last call found. */
   shows(text: string | RegExp): Promise<string>;
+  /** Waits for a question, and types a line. */
+  answer(question: string | RegExp, line: string): Promise<void>;
+  /** The rows as a person sees them: what follows a carriage return overwrites the start of its row. */
+  rows(): string[];
   type(keys: string): void;
   /** Closes the window. */
   hangUp(): void;
@@ -26,7 +30,8 @@ export function inTerminal(workspace: Workspace, line: string, env: Environment 
     env: { ...workspace.env, SHELL: '/bin/sh', TERM: 'dumb', ...env },
   });
   let seen = 0;
-  return {
+  const isRedrawn = (found: string): boolean => /\r[^\n]*$/.test(script.stdout.slice(0, seen - found.length));
+  const session: TerminalSession = {
     screen: () => script.stdout,
     async shows(text) {
       const find = (): string | undefined => {
@@ -37,8 +42,20 @@ export function inTerminal(workspace: Workspace, line: string, env: Environment 
       seen = script.stdout.indexOf(found, seen) + found.length;
       return found;
     },
+    async answer(question, typed) {
+      // Under Terraform a question is written again over itself, which is no new question.
+      const isNew = (text: string | RegExp): Promise<string> =>
+        session.shows(text).then((found) => (isRedrawn(found) ? isNew(text) : found));
+      await isNew(question);
+      session.type(`${typed}\r`);
+    },
+    rows: () =>
+      script.stdout
+        .split(/\r*\n/)
+        .map((row) => row.split('\r').reduce((old, text) => text + old.slice(text.length))),
     type: (keys) => void script.process.stdin.write(keys),
     hangUp: () => void script.process.kill('SIGKILL'),
     finished: script.finished,
   };
+  return session;
 }

@@ -34,7 +34,7 @@ export interface RunOptions {
   cwd?: string;
   /** A command that runs Terraform, which follows as its arguments. */
   wrapper?: Command;
-  /** Start it in a process group of its own, so that `process.kill(-pid, 'SIGINT')` is a Ctrl-C. */
+  /** Default: a session of its own. `process.kill(-pid, 'SIGINT')` is then a Ctrl-C, and it asks nothing in the tests' terminal. */
   detached?: boolean;
 }
 
@@ -102,7 +102,15 @@ export class Workspace {
   }
 
   /** Starts Terraform, with its input left open. */
-  spawn(args: string[], { env, cwd = this.root, wrapper = this.wrapper, detached }: RunOptions = {}): Child {
+  spawn(
+    args: string[],
+    {
+      env,
+      cwd = this.root,
+      wrapper = this.wrapper,
+      detached = process.platform !== 'win32',
+    }: RunOptions = {},
+  ): Child {
     const command: Command = wrapper ? [...wrapper, this.program, ...args] : [this.program, ...args];
     return new Child(command, { cwd, env: { ...this.env, ...env }, detached });
   }

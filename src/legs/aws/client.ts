@@ -38,7 +38,7 @@ export class AwsClient {
 
   private constructor(spec: AwsSpec, below: Link, context: LegContext, profiles: Profiles, region: string) {
     const { access } = spec;
-    const { secrets, route } = context;
+    const { secrets, route, person } = context;
     const clock = this.#clock;
     const ofProfile = profiles.current.get('ca_bundle');
     const transport = new Transport(below, context, {
@@ -53,7 +53,16 @@ export class AwsClient {
     this.#profiles = profiles;
     this.#transport = transport;
     this.#credentials = new CredentialCache(route.connectTimeoutMs, clock, async (attempt) => {
-      const search = { access, profiles: new Profiles(access), region, transport, clock, secrets, attempt };
+      const search = {
+        access,
+        profiles: new Profiles(access),
+        region,
+        transport,
+        clock,
+        secrets,
+        person,
+        attempt,
+      };
       const found = await findCredentials(search);
       context.log(`${context.hop}: got credentials from ${found.source}.`);
       await this.#checkAccount(found, attempt);

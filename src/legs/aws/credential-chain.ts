@@ -4,7 +4,6 @@ import { LIMITS } from '../../model/limits.ts';
 import { printable } from '../../system/printable.ts';
 import { commandOfLine, runCredentialProcess } from './credential-process.ts';
 import {
-  asArgument,
   assume,
   type Credentials,
   fromConsoleLogin,
@@ -14,6 +13,7 @@ import {
   fromWebIdentity,
   type Search,
 } from './credential-services.ts';
+import { assumeWithMfa } from './mfa.ts';
 import { noCredentials } from './problems.ts';
 import { loginOf, type Source } from './profile-sources.ts';
 import type { Section } from './profiles.ts';
@@ -70,14 +70,11 @@ async function fromProfile(
   }
 
   const role = takesRole ? roleIn(profile) : undefined;
-  if (role && profile.get('mfa_serial')) {
-    throw noCredentials(
-      `The ${profile.describe('mfa_serial')} needs an MFA code, and there is no terminal to ask on.`,
-      `Run Terraform after: eval "$(aws configure export-credentials --profile ${asArgument(profile.name)} --format env)", and leave \`profile\` out.`,
-    );
-  }
   const found = await fromSource(source, profile, search, children);
-  return role ? assume(role, found, search) : found;
+  if (!role) return found;
+  return profile.get('mfa_serial')
+    ? assumeWithMfa(role, found, profile, search)
+    : assume(role, found, search);
 }
 
 function roleIn(profile: Section): Role | undefined {

@@ -1,5 +1,6 @@
 // The credentials that a service hands out, and what to say if it does not.
 import type { Attempt } from '../../dial/attempt.ts';
+import type { Person } from '../../dial/person.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf } from '../../model/problem.ts';
 import { readTextFile } from '../../system/text-file.ts';
@@ -27,6 +28,7 @@ export interface Search {
   readonly transport: Transport;
   readonly clock: AwsClock;
   readonly secrets: readonly string[];
+  readonly person: Person;
   readonly attempt: Attempt;
 }
 

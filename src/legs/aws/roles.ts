@@ -17,6 +17,8 @@ export interface Role {
   readonly sourceIdentity?: string;
   readonly tags?: readonly (readonly [string, string])[];
   readonly transitiveTagKeys?: readonly string[];
+  /** Only during a dial, and never in a route. */
+  readonly mfa?: { readonly serial: string; readonly code: string };
 }
 
 export interface WebIdentity {

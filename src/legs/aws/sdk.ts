@@ -128,8 +128,15 @@ export class Sdk {
       PolicyArns: role.policyArns?.map((arn) => ({ arn })),
       Tags: role.tags?.map(([Key, Value]) => ({ Key, Value })),
       TransitiveTagKeys: role.transitiveTagKeys?.slice(),
+      SerialNumber: role.mfa?.serial,
     };
-    return fromTemporaryCredentials({ masterCredentials, params, clientConfig: this.#stsConfig })();
+    const mfaCodeProvider = (): Promise<string> => Promise.resolve(role.mfa?.code ?? '');
+    return fromTemporaryCredentials({
+      masterCredentials,
+      params,
+      mfaCodeProvider,
+      clientConfig: this.#stsConfig,
+    })();
   }
 
   webIdentity(webIdentityToken: string, role: Role): Promise<AwsCredentialIdentity> {

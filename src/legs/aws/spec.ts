@@ -1,14 +1,15 @@
 import { JumphostError } from '../../model/problem.ts';
 import type { Command, LegSpec } from '../../model/route.ts';
-import { programCommand } from '../../system/commands.ts';
+import { plainWordsOf } from '../../system/command-needs.ts';
+import { commandInFolder, withoutIncidentals } from '../../system/commands.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { absolutePath, pathsOf } from '../../system/paths.ts';
 import { networkVariables } from '../cloud/network-variables.ts';
 import type { Surroundings } from '../kind.ts';
 import { type AwsWritten, instanceName, sortedTags, validateAwsBlock } from './attributes.ts';
 import { expandVariables, givenAwsPath } from './paths.ts';
+import { readProfileNeeds } from './profile-needs.ts';
 import { type Role, rolesOf, type WebIdentity, webIdentityOf } from './roles.ts';
-import { readSharedFile, type Settings } from './shared-file.ts';
 
 export interface AwsKeys {
   readonly accessKeyId: string;
@@ -33,9 +34,9 @@ export interface AwsAccess {
   readonly caBundle?: string;
   /** The variables that AWS's tools read, with paths made absolute, and with those that the block's switches set. */
   readonly env: Readonly<Record<string, string>>;
-  /** Runs a profile's `credential_process`. It holds the whole environment, so it is set only if there is one. */
+  /** Runs a profile's `credential_process`. It holds the run's variables, so it is set only if the profile in use has one. */
   readonly shell?: Command;
-  /** Set only if a profile has a relative path, so that runs in other folders can share the route. */
+  /** Set only if that profile has a relative path, so that runs in other folders can share the route. */
   readonly cwd?: string;
 }
 
@@ -127,7 +128,13 @@ function accessOf(
     accessKeyId && secretAccessKey
       ? { accessKeyId, secretAccessKey, sessionToken: token || undefined }
       : undefined;
-  const needs = needsOfProfiles([...configFiles, ...credentialsFiles], machine);
+  const profile = written.profile || (env.AWS_PROFILE ?? env.AWS_DEFAULT_PROFILE ?? 'default');
+  const { commandLines, hasRelativePath } = readProfileNeeds(
+    profile,
+    [...configFiles, ...credentialsFiles],
+    machine,
+  );
+  const shell = commandInFolder('credential_process', ['/bin/sh', '-c'], machine, extraEnv);
   return {
     region: written.region || undefined,
     profile: written.profile || undefined,
@@ -143,10 +150,14 @@ function accessOf(
       givenAwsPath(written.custom_ca_bundle, [block, 'custom_ca_bundle'], machine) ?? env.AWS_CA_BUNDLE,
     env,
     shell:
-      needs.shell && !keys
-        ? programCommand('credential_process', ['/bin/sh', '-c'], machine, extraEnv)
+      commandLines.length > 0 && !keys
+        ? withoutIncidentals(
+            { ...shell, label: 'credential_process' },
+            commandLines.map(plainWordsOf),
+            machine,
+          )
         : undefined,
-    cwd: needs.cwd ? machine.cwd : undefined,
+    cwd: hasRelativePath ? machine.cwd : undefined,
   };
 }
 
@@ -164,22 +175,4 @@ function environmentOf(machine: Machine): Record<string, string> {
 function absoluteIn(name: string, value: string, machine: Machine): string {
   const path = SHARED_FILE_VARIABLES.includes(name) ? expandVariables(value, machine) : value;
   return absolutePath(path, machine) ?? path;
-}
-
-/** What any profile needs of this run, which the sidecar would not have. */
-function needsOfProfiles(files: readonly string[], machine: Machine): { shell: boolean; cwd: boolean } {
-  const hasRelativePath = (section: Settings): boolean =>
-    ['web_identity_token_file', 'ca_bundle']
-      .flatMap((name) => section.get(name)?.lines ?? [])
-      .some((path) => !pathsOf(machine).isAbsolute(path.trim()));
-  try {
-    const sections = files.flatMap((file) => [...readSharedFile(file).values()]);
-    return {
-      shell: sections.some((section) => section.has('credential_process')),
-      cwd: sections.some(hasRelativePath),
-    };
-  } catch {
-    // The dial reports a file that cannot be read.
-    return { shell: false, cwd: false };
-  }
 }

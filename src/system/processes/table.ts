@@ -1,6 +1,6 @@
 import type { ProcessStat } from '../proc.ts';
 
-export interface ProcessFacts extends Omit<ProcessStat, 'stopped'> {
+export interface ProcessFacts extends Pick<ProcessStat, 'startedAt' | 'parentPid' | 'zombie'> {
   readonly argv: () => readonly string[];
 }
 

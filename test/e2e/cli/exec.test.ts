@@ -147,7 +147,7 @@ test('access = run admits only the command, and a killed sidecar is replaced on 
   await child.until('the keeper took over', () => child.stderr.includes('the tunnels are back'));
   // With no keeper, as on Windows, the command itself opens them again.
   await workspace.killWithKeepers();
-  await child.until('it reopened', () => child.stderr.includes('open again, on the same ports'));
+  await child.until('it reopened', () => child.stderr.includes('The same ports are open again'));
   child.process.stdin.end('\n');
   expect(await child.finished).toMatchObject({ code: 0, stdout: 'ready\nhello' });
   await workspace.nothingLeft();

@@ -110,7 +110,7 @@ test('SSH_ASKPASS answers in place of the terminal where it is preferred', async
 
 test.each([
   ['SSH_ASKPASS is asked', () => ({ SSH_ASKPASS: shellScript('echo 7') }), 'hello'],
-  ['without SSH_ASKPASS it says why it fails', () => ({}), 'the command has the keyboard'],
+  ['without SSH_ASKPASS it says why it fails', () => ({}), 'SSH_ASKPASS is not set'],
 ])('a later login takes no keys from the command: %s', async (_, env, expected) => {
   const script = 'echo ready; read -r _; curl -s "$TUNNEL_URL"; read -r _';
   const terminal = run(['exec', ...asUser('menu'), web.url, '--', 'sh', '-c', script], env());

@@ -35,6 +35,9 @@ func assumeRole(call *Call, form url.Values) (any, *Refusal) {
 	if token := form.Get("WebIdentityToken"); call.Key == "" && !strings.HasPrefix(token, "web-token") {
 		return nil, &Refusal{400, "InvalidIdentityToken", "Not a token: " + token}
 	}
+	if form.Has("SerialNumber") && form.Get("TokenCode") != "246810" {
+		return nil, &Refusal{403, "AccessDenied", "MultiFactorAuthentication failed with invalid MFA one time pass code."}
+	}
 	issued := issue(path.Base(form.Get("RoleArn")))
 	call.Issued = issued.Key
 	accountsByKey.Store(issued.Key, strings.Split(form.Get("RoleArn"), ":")[4])

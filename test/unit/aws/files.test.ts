@@ -1,5 +1,6 @@
 // AWS's files, from their bytes to the key that signs. e2e/aws/verdicts.test.ts compares the same with AWS's clients.
 import { Attempt } from '../../../src/dial/attempt.ts';
+import { Person } from '../../../src/dial/person.ts';
 import { findCredentials } from '../../../src/legs/aws/credential-chain.ts';
 import { Profiles } from '../../../src/legs/aws/profiles.ts';
 import { LIMITS } from '../../../src/model/limits.ts';
@@ -22,7 +23,7 @@ async function accessWith({ config = '', credentials = '' }, block = {}, env = {
 async function signer(files, block?, env?) {
   const access = await accessWith(files, block, { AWS_EC2_METADATA_DISABLED: 'true', ...env });
   const found = await Attempt.run(AbortSignal.timeout(60_000), { limitMs: 60_000 }, (attempt) =>
-    findCredentials({ access, profiles: new Profiles(access), secrets: [], attempt }),
+    findCredentials({ access, profiles: new Profiles(access), secrets: [], person: new Person(), attempt }),
   );
   return found.accessKeyId;
 }

@@ -14,7 +14,14 @@ test('a process is the same only with the same start time', async () => {
 
 test('Linux: a name with spaces and parentheses does not shift the fields', () => {
   const stat = '42 (terra) R (form) Z 7 42 42 0 -1 4194560 1 0 0 0 1 1 0 0 20 0 9 0 123456 1000 10 0\n';
-  expect(parseStat(stat)).toEqual({ parentPid: 7, startedAt: '123456', zombie: true, stopped: false });
+  expect(parseStat(stat)).toEqual({
+    parentPid: 7,
+    groupId: 42,
+    isInBackground: false,
+    startedAt: '123456',
+    zombie: true,
+    stopped: false,
+  });
   expect(parseStat('')).toBeUndefined();
 });
 

@@ -1,5 +1,6 @@
 import { Duplex } from 'node:stream';
 import fc from 'fast-check';
+import { Person } from '../../../src/dial/person.ts';
 import { Prompter } from '../../../src/legs/ssh/login/prompter.ts';
 import { printable, printableLines, quoteLines } from '../../../src/system/printable.ts';
 import { httpConnect } from '../../../src/legs/proxy/http-connect.ts';
@@ -52,7 +53,7 @@ test.each([
   ['Enter PIN: ', false],
   ['Open https://sso.example/passwordless and press Enter: ', false],
 ])('the password answers "%s": %s', (prompt, expected) => {
-  const prompter = new Prompter({ login: { password: 'secret' } }, undefined);
+  const prompter = new Prompter({ login: { password: 'secret' } }, new Person());
   expect(prompter.asksForPassword({ prompt, echo: false })).toBe(expected);
 });
 
