@@ -15,7 +15,9 @@ export function askpassOf(machine: Machine): Askpass | undefined {
   const variables = Object.entries(command.env).filter(
     ([name]) => !isIncidental(name) || script.includes(name),
   );
-  const folder = /\bpwd\b/.test(script) || namesFolder(script, machine) ? machine.cwd : null;
+  // In a script, a lone dot reads another script or matches anything.
+  const usesFolder = /\bpwd\b/.test(script) || namesFolder(script.replace(/(?<![\w./])\.(?![\w./])/g, ' '), machine);
+  const folder = usesFolder ? machine.cwd : null;
   return {
     ...command,
     isPreferred: requirement === 'prefer' || requirement === 'force',

@@ -43,7 +43,7 @@ async function expectBrowserOutlives(workspace, helper) {
   await waitFor('the sidecar to end', () => workspace.sidecarPids().length === 0);
   const browsers = helper.browserPids();
   await waitFor('all else to end', () =>
-    workspace.processes().every((pid) => browsers.flatMap(familyOf).includes(pid)),
+    workspace.processes().every((pid) => familyOf(browsers[0]).includes(pid)),
   );
   expect(browsers.map(isRunning)).toEqual([true]);
 }

@@ -28,7 +28,8 @@ beforeAll(async () => {
 
 const tunnel = (name = 'web', more = '') =>
   `resource "jumphost_ssh" "${name}" {\nurl = "${web.url}"\n${more}\n}\n`;
-const rootWith = (settings, rest = tunnel(), options = {}) =>
+const READ = 'data "jumphost_ssh" "web" {\nport = 9\ncheck_target = false\n}';
+const rootWith = (settings, rest = READ, options = {}) =>
   createWorkspace(providerBlock(settings) + rest, { providers: [], ...options });
 const terraform = (workspace, ...args) => shellWords([workspace.program, ...args]);
 const keepingModes = (line) =>
@@ -115,7 +116,7 @@ test('two aliases ask one after the other', async () => {
 });
 
 test('a wrong password is asked for three times in all, and Ctrl-C ends the run with the terminal as it was', async () => {
-  const pam = await startPamSshd(['password'], { password: 'hunter2', authorizedKeys: [], config: [] });
+  const pam = await startPamSshd(['password'], { password: 'hunter2', authorizedKeys: [] });
   const workspace = await rootWith(pam.settings);
   const plan = terraform(workspace, 'plan');
   const terminal = inTerminal(workspace, keepingModes(`${plan}; ${plan}`));
@@ -148,7 +149,8 @@ test.each([
 });
 
 test("a saved plan asks too, and a run without input does not wait for another terminal's answer", async () => {
-  const workspace = await rootWith(locked);
+  const dependent = 'resource "terraform_data" "use" { input = [jumphost_ssh.web.id, timestamp()] }';
+  const workspace = await rootWith(locked, `${tunnel()}${dependent}\n${READ}`);
   const apply = `${terraform(workspace, 'apply', '-auto-approve')} && ${terraform(workspace, 'plan', '-out=plan')}`;
   const terminal = inTerminal(
     workspace,

@@ -40,6 +40,7 @@ async function rootsOfOneUser(roots) {
     const { HOME, TMPDIR, JUMPHOST_RUNTIME_DIR } = workspaces[0]?.env ?? {};
     const files = `${providerBlock(settings)}
       resource "jumphost_ssh" "web" { url = "${web.url}" }
+      data "jumphost_ssh" "needed" { url = "${web.url}" }
       resource "terraform_data" "page" {
         provisioner "local-exec" { command = "curl -fsS \${jumphost_ssh.web.local_url} -o page" }
       }`;
