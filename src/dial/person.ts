@@ -12,6 +12,8 @@ export type Answer = { readonly text: string } | { readonly lacking: string };
 export class Person {
   /** If so, the login stands on what that program knows. */
   hasAskpassAnswered = false;
+  /** Why asking for each key's passphrase has failed, so that nobody is pestered. A sidecar clears it for each new run. */
+  readonly askedInVain = new Map<string, Error>();
   readonly #askpass: Askpass | undefined;
   readonly #terminal: Questioner | undefined;
 

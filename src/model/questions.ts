@@ -16,4 +16,4 @@ export const TRY_AGAIN = 'That was not accepted. Try again.\n';
 
 /** The start of each remedy for a question that nobody could be asked. */
 export const HOW_TO_BE_ASKED =
-  'To be asked, run "jumphost login" first, or run Terraform in a terminal, without -input=false or TF_INPUT=0.';
+  'To be asked, run "jumphost login" first with the same settings, or run Terraform in a terminal, without -input=false or TF_INPUT=0.';

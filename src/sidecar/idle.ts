@@ -5,7 +5,7 @@ import type { Tunnels } from './ports/tunnels.ts';
 import type { Runs } from './runs.ts';
 
 /** A single timer would not count the time for which the machine sleeps. */
-const HOLD_POLL_MS = 1000;
+const POLL_MS = 1000;
 
 export interface IdleHost {
   readonly session: Session | undefined;
@@ -20,27 +20,32 @@ export interface IdleHost {
 /** Decides when the login ends, and when the process does. */
 export class IdleWatch {
   readonly #host: IdleHost;
-  #linger: NodeJS.Timeout | undefined;
-  #hold: NodeJS.Timeout | undefined;
+  /** By the wall clock, so that sleep counts too. */
+  #unusedSince: number | undefined;
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(host: IdleHost) {
     this.#host = host;
   }
 
   stopLingering(): void {
-    clearTimeout(this.#linger);
-    this.#linger = undefined;
+    clearTimeout(this.#timer);
+    this.#unusedSince = undefined;
   }
 
   check(): void {
+    if (this.#host.isNeeded()) {
+      this.#dropUnneededSession();
+      return;
+    }
     const { session, keptLogin } = this.#host;
-    const { lingerMs } = keptLogin.terms;
-    clearTimeout(this.#hold);
+    const { lingerMs, heldUntil = 0 } = keptLogin.terms;
+    this.#unusedSince ??= Date.now();
     // A held login outlasts a lost link too, since the sidecar still has the passphrase and the password.
-    if (keptLogin.isHeld) this.#hold = setTimeout(() => this.check(), HOLD_POLL_MS).unref();
-    else if (this.#host.isNeeded()) this.#dropUnneededSession();
-    else if (lingerMs > 0 && session?.state === 'connected')
-      this.#linger ??= setTimeout(() => this.#host.onUnused(), lingerMs);
+    const lingersUntil = session?.state === 'connected' ? this.#unusedSince + lingerMs : 0;
+    const leftMs = Math.max(heldUntil, lingersUntil) - Date.now();
+    clearTimeout(this.#timer);
+    if (leftMs > 0) this.#timer = setTimeout(() => this.check(), Math.min(leftMs, POLL_MS));
     else this.#host.onUnused();
   }
 

@@ -185,6 +185,7 @@ export class Sidecar {
     const run = this.runs.admit(owner);
     this.idleWatch.stopLingering();
     if (isNew) {
+      this.#person.askedInVain.clear();
       this.#surroundings.log(`Serving the run with PID ${owner.pid}`);
       this.store.publish();
     }

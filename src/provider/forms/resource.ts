@@ -1,3 +1,4 @@
+import { attendanceOf } from '../../control/attendance.ts';
 import { isDeepStrictEqual } from 'node:util';
 import { JumphostError } from '../../model/problem.ts';
 import { hasUnknown, type Known, UNKNOWN } from '../../model/schema.ts';
@@ -88,13 +89,17 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
     async load(state, call) {
       if (!context.configured || state.enabled === false) return;
       const { values, stored } = unpack({ values: state });
-      if (stored.withheld && (await context.owner()).command?.name === 'import') {
+      const owner = await context.owner();
+      const isImport = owner.command?.name === 'import';
+      if (stored.withheld && isImport) {
         const need = 'The `import` command does not read its configuration, though an `import` block does.';
         throw new JumphostError(secretNotStored(stored.withheld, need));
       }
       const bastion = await usableBastion(context, kind, values, undefined, call.signal);
       const keyMemory = { keys: stored.hostKeys };
-      await openBeforePlan(context, kind, values, { bastion, keyMemory, until: 'listening' }, call);
+      // At the dependent's connection, no plugin would be waiting to take the login's questions.
+      const until = isImport && attendanceOf(owner).canAsk ? 'tried' : 'listening';
+      await openBeforePlan(context, kind, values, { bastion, keyMemory, until }, call);
     },
 
     async read(prior, call) {

@@ -168,6 +168,19 @@ test("a saved plan asks too, and a run without input does not wait for another t
   expect((await terminal.finished).code).toBe(0);
 });
 
+test('import asks while it can, before the dependent connects', async () => {
+  const workspace = await rootWith(locked, `${tunnel()}resource "terraform_data" "found" {}`);
+  await workspace.succeed(['apply', '-auto-approve', '-target=jumphost_ssh.web'], {
+    env: { JUMPHOST_PASSPHRASE: PASSPHRASE },
+  });
+  const before = sshd.logins();
+  const terminal = inTerminal(workspace, terraform(workspace, 'import', 'terraform_data.found', 'id'));
+
+  await terminal.answer(ASKS_PASSPHRASE, PASSPHRASE);
+
+  expect([(await terminal.finished).code, sshd.logins() - before]).toEqual([0, 1]);
+});
+
 test('check confirms a key, and open asks again after a lost connection', async () => {
   const pam = await startPamSshd(['code'], {
     config: ['AuthenticationMethods publickey,keyboard-interactive'],

@@ -19,7 +19,6 @@ export class LockedError extends Error {}
 export class Keyring {
   readonly #person: Person;
   readonly #unlocked = new Map<string, KeyPair>();
-  readonly #askedInVain = new Map<string, Error>();
   /** Paths that are dialled at once take turns, and the later ones find the key open. */
   readonly #unlocking = new Serial();
   readonly #asking = new Serial();
@@ -52,7 +51,7 @@ export class Keyring {
   unlockByAsking(text: string, label: string, attempt: Attempt): Promise<KeyPair> {
     return attempt.until(
       this.#asking.run(async () => {
-        const known = this.#unlocked.get(text) ?? this.#askedInVain.get(text);
+        const known = this.#unlocked.get(text) ?? this.#person.askedInVain.get(text);
         if (known instanceof Error) throw known;
         if (known) return known;
         // If nobody is there now, a later run may have a terminal.
@@ -61,7 +60,7 @@ export class Keyring {
           return await this.#askAndUnlock(text, label, attempt);
         } catch (error) {
           attempt.signal.throwIfAborted();
-          if (isAnybodyThere) this.#askedInVain.set(text, error as Error);
+          if (isAnybodyThere) this.#person.askedInVain.set(text, error as Error);
           throw error;
         }
       }),
