@@ -48,7 +48,10 @@ export function attend(socket: Socket, { ownerPid, canAsk }: Attendance): (messa
   socket.once('close', () => question.abort());
   const send = (answer: TypedAnswer): void => void socket.write(encodeMessage(answer));
   return (message) => {
-    if ('notice' in message) return showNotice(message.notice);
+    if ('notice' in message) {
+      showNotice(message.notice);
+      return;
+    }
     question.abort();
     if ('questionEnded' in message) return;
     const { signal } = (question = new AbortController());

@@ -22,7 +22,7 @@ export interface TerraformCommand {
   readonly skipsConfiguration: boolean;
   /** `refresh` or `-refresh-only`. Unlike a destroy, it never shows the provider a resource's configuration. */
   readonly onlyRefreshes?: boolean;
-  /** `-input=false` or `TF_INPUT=0`. */
+  /** `-input=false`, `-json`, which implies that, or `TF_INPUT=0`. */
   readonly refusesInput?: boolean;
 }
 

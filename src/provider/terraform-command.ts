@@ -86,6 +86,7 @@ export function parseTerraformCommand(
     savesPlan: name === 'plan' && Boolean(flags.get('out')),
     skipsConfiguration: isOn('destroy') || isOn('refresh-only'),
     onlyRefreshes: name === 'refresh' || isOn('refresh-only'),
-    refusesInput: [flags.get('input'), env.TF_INPUT].some((value) => /^(0|f|false)$/i.test(value ?? '')),
+    refusesInput:
+      isOn('json') || [flags.get('input'), env.TF_INPUT].some((value) => /^(0|f|false)$/i.test(value ?? '')),
   };
 }

@@ -35,8 +35,9 @@ function clientOn(socket: Socket, attendance: Attendance, left: AbortSignal): Wa
     if (id === lastId) answered(typeof text === 'string' ? text : undefined);
     return false;
   });
-  const send = (message: Interjection): void =>
-    void (socket.writable && socket.write(encodeMessage(message)));
+  const send = (message: Interjection): void => {
+    if (socket.writable) socket.write(encodeMessage(message));
+  };
   const ask: WaitingClient['ask'] = (prompt, signal) =>
     new Promise((resolve) => {
       answered = resolve;

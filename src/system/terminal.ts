@@ -73,8 +73,9 @@ export class Terminal {
   }
 
   /** Resolves once the terminal is as it was before any question. */
-  close(): Promise<void> {
-    return this.#questions.run(() => Promise.resolve(closeSync(this.#output)));
+  async close(): Promise<void> {
+    await this.#questions.run(() => Promise.resolve());
+    closeSync(this.#output);
   }
 
   async #read(prompt: string, signal: AbortSignal): Promise<string | undefined | typeof INTERRUPTED> {

@@ -133,6 +133,26 @@ test('a wrong password is asked for three times in all, and Ctrl-C ends the run 
   await workspace.nothingLeft();
 });
 
+test('a passphrase has three tries, the password method follows, and a signal at its question restores the terminal', async () => {
+  const server = await startSshd({ key: sshd.key, password: 'hunter2' });
+  const settings = { ...server.settings, private_key_file: locked.private_key_file };
+  const workspace = await rootWith(settings, READ, { core: 'terraform-1.5.7' });
+  const terminal = inTerminal(
+    workspace,
+    keepingModes(`sh -c 'echo "PID $$."; exec "$@"' sh ${terraform(workspace, 'plan')}`),
+  );
+  const pid = Number((await terminal.shows(/PID \d+\./)).slice(4, -1));
+
+  for (let tries = 0; tries < 3; tries++) await terminal.answer(ASKS_PASSPHRASE, 'wrong');
+  await terminal.answer("'s password: ", 'wrong');
+  await terminal.shows(/Try again\.\s+\S+ password: /);
+  process.kill(pid, 'SIGTERM');
+
+  await terminal.shows('code 1');
+  expect((await terminal.finished).code).toBe(0);
+  await workspace.nothingLeft();
+});
+
 test.each([
   ['-input=false', (plan) => `${plan} -input=false`],
   ['TF_INPUT=0', (plan) => `TF_INPUT=0 ${plan}`],
