@@ -15,6 +15,14 @@ import type { ResolvedTunnel } from './resolve.ts';
 
 const WATCH_MS = 500;
 
+function sidecarEnded({ logFile }: SidecarFiles): Problem {
+  return {
+    code: 'sidecar-failed',
+    cause: 'The sidecar that held the tunnels has ended, and their connections were cut.',
+    remedy: `Run the command again. Its log is ${logFile}.`,
+  };
+}
+
 /** Holds a command's tunnels in the same sidecars that Terraform's are in. */
 export class Holder {
   /** Something that a client wrote is not known to have arrived. */
@@ -62,12 +70,7 @@ export class Holder {
   /** Passes on warnings, and takes the questions of a redial, until the signal. Throws if a sidecar ends first. */
   async watch(signal: AbortSignal): Promise<void> {
     const lost = await this.#firstLost(signal);
-    if (!lost) return;
-    throw new JumphostError({
-      code: 'sidecar-failed',
-      cause: 'The sidecar that held the tunnels has ended, and their connections were cut.',
-      remedy: `Run the command again. Its log is ${lost.logFile}.`,
-    });
+    if (lost) throw new JumphostError(sidecarEnded(lost));
   }
 
   /** The same, but takes the ports again, since a program is using them and a stranger could get its requests. */
@@ -75,7 +78,10 @@ export class Holder {
     const routes = this.#tunnels.flatMap(({ route }) => routesForTunnels(route));
     try {
       for (let lost; (lost = await this.#firstLost(signal));) {
-        const ledgers = await readLedgers(lost.folder);
+        const { folder, name } = lost;
+        const ledgers = await readLedgers(folder);
+        // Only its ledger says what to reopen.
+        if (!ledgers.some(({ files }) => files.name === name)) this.#warn(sidecarEnded(lost));
         await recoverTunnels(ledgers, this.#owner, () => Promise.resolve(routes), {
           signal,
           warn: this.#warn,
@@ -128,6 +134,7 @@ export class Holder {
 
   /** Undefined at the signal. */
   async #firstLost(signal: AbortSignal): Promise<SidecarFiles | undefined> {
+    setMaxListeners(0, signal);
     for (;;) {
       for (const sidecar of this.#sidecars) this.#attend(sidecar, signal);
       await sleep(WATCH_MS, undefined, { signal }).catch(() => undefined);
