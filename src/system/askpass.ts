@@ -16,7 +16,8 @@ export function askpassOf(machine: Machine): Askpass | undefined {
     ([name]) => !isIncidental(name) || script.includes(name),
   );
   // In a script, a lone dot reads another script or matches anything.
-  const usesFolder = /\bpwd\b/.test(script) || namesFolder(script.replace(/(?<![\w./])\.(?![\w./])/g, ' '), machine);
+  const usesFolder =
+    /\bpwd\b/.test(script) || namesFolder(script.replace(/(?<![\w./])\.(?![\w./])/g, ' '), machine);
   const folder = usesFolder ? machine.cwd : null;
   return {
     ...command,

@@ -96,13 +96,17 @@ test('the question outlasts connect_timeout and other output, and takes nothing 
 });
 
 test('two aliases ask one after the other', async () => {
-  const other = { ...locked, alias: 'other', private_key_file: (await encrypt(sshd.key, 'another')).file };
+  const other = {
+    ...locked,
+    alias: 'other',
+    private_key_file: (await encrypt(sshd.key, 'abracadabra')).file,
+  };
   const workspace = await rootWith(
     locked,
     providerBlock(other) + tunnel() + tunnel('other', 'provider = jumphost.other\nname = "b"'),
   );
   const terminal = inTerminal(workspace, keepingModes(`stty cols 200; ${terraform(workspace, 'plan')}`));
-  const answers = { [locked.private_key_file]: PASSPHRASE, [other.private_key_file]: 'another' };
+  const answers = { [locked.private_key_file]: PASSPHRASE, [other.private_key_file]: 'abracadabra' };
 
   while (Object.keys(answers).length > 0) {
     const file = await terminal.shows(new RegExp(Object.keys(answers).join('|')));
@@ -112,7 +116,7 @@ test('two aliases ask one after the other', async () => {
 
   await terminal.shows('code 0');
   expect((await terminal.finished).code).toBe(0);
-  expect(terminal.screen()).not.toMatch(/Try again|sesame|another/);
+  expect(terminal.screen()).not.toMatch(/Try again|sesame|abracadabra/);
 });
 
 test('a wrong password is asked for three times in all, and Ctrl-C ends the run with the terminal as it was', async () => {
