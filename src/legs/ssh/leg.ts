@@ -36,13 +36,13 @@ export class SshLeg implements Leg {
   #lastTrustedType: string | undefined;
 
   constructor(hop: SshSpec, context: LegContext) {
-    const { askpass } = context.route;
+    const { person } = context;
     this.#written = hop;
     this.#hop = hop;
     this.#context = context;
     this.#name = context.hop;
-    this.#prompter = new Prompter(hop, askpass);
-    this.#keyring = context.shared(Keyring, () => new Keyring(askpass));
+    this.#prompter = new Prompter(hop, person);
+    this.#keyring = context.shared(Keyring, () => new Keyring(person));
     this.#trust = new HostTrust(hop, context);
     if (hop.configWarning) context.warn({ ...hop.configWarning, hop: this.#name });
   }
@@ -54,7 +54,7 @@ export class SshLeg implements Leg {
   }
 
   #becomeHop(hop: SshSpec): void {
-    if (hop.host !== this.#hop.host) this.#trust = new HostTrust(hop, this.#context);
+    this.#trust = new HostTrust(hop, this.#context);
     this.#hop = hop;
   }
 
@@ -79,7 +79,7 @@ export class SshLeg implements Leg {
       if (hop.login.password !== undefined) await sighting?.allowSecret(attempt);
       this.#passedHostKey(attempt, verdict, handshake, sighting);
       const parts = { hop, connection, attempt, identities, algorithms, sighting, prompter: this.#prompter };
-      await below.farEnd?.key?.authorize(hop.username, attempt);
+      await below.farEnd?.key?.authorize?.(hop.username, attempt);
       this.#passed(attempt, 'login', await attempt.inTurn(() => logIn(parts, route)));
       sighting?.keep();
     } catch (error) {
