@@ -14,7 +14,10 @@ export class Chain implements Leg {
   async establish(below: Link, attempt: Attempt): Promise<PathLink> {
     const links: Link[] = [];
     try {
-      for (const leg of this.#legs) {
+      const { link, above } = await this.#findShortcut(attempt);
+      if (link) links.push(link);
+      attempt.signal.throwIfAborted();
+      for (const leg of above) {
         links.push(await leg.establish(links.at(-1) ?? below, attempt));
         attempt.signal.throwIfAborted();
       }
@@ -27,6 +30,15 @@ export class Chain implements Leg {
 
   forgetFailures(): void {
     for (const leg of this.#legs) leg.forgetFailures?.();
+  }
+
+  /** The shortcut that leaves the fewest legs to establish. */
+  async #findShortcut(attempt: Attempt): Promise<{ link?: Link; above: readonly Leg[] }> {
+    for (const [index, leg] of [...this.#legs.entries()].reverse()) {
+      const link = await leg.shortcut?.(attempt);
+      if (link) return { link, above: this.#legs.slice(index + 1) };
+    }
+    return { above: this.#legs };
   }
 }
 

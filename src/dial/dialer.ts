@@ -110,6 +110,12 @@ export class RouteDialer implements Dialer {
           leg ??= await this.#factory.load(spec, this.#contextOf(hop));
           return withDelivery(await leg.establish(below, part), this.#route.connectTimeoutMs);
         }),
+      shortcut: (attempt) =>
+        attempt.part({ hop, reword: atHop(hop) }, async (part) => {
+          leg ??= await this.#factory.load(spec, this.#contextOf(hop));
+          const link = await leg.shortcut?.(part);
+          return link && withDelivery(link, this.#route.connectTimeoutMs);
+        }),
       forgetFailures: () => leg?.forgetFailures?.(),
     };
   }

@@ -11,6 +11,8 @@ export interface Leg {
    * If it fails, it leaves nothing open.
    */
   establish(below: Link, attempt: Attempt): Promise<Link>;
+  /** Is asked before any leg is established. A link that needs none of the legs below, such as ssh's ControlMaster. */
+  shortcut?(attempt: Attempt): Promise<Link | undefined>;
   /** Someone may have mended what the leg remembers as having failed. */
   forgetFailures?(): void;
 }

@@ -1,11 +1,16 @@
 // These catch a value in the wrong attribute. Whether a key can be used is only known when it is parsed.
 const PRIVATE_KEY = /PRIVATE\s+KEY-----|PuTTY-User-Key-File-/;
 const PEM_PUBLIC_KEY = /BEGIN [A-Z0-9 ]{0,12}PUBLIC KEY/;
-const BASE64_OF_PEM = /^[\s"']*LS0tLS1CRUdJTi/;
 const FINGERPRINT = /^SHA256:[A-Za-z0-9+/]{43}=?$/;
 
+/** The text of a key file from its base64. A key is ASCII, so dropping other bytes undoes UTF-16 and byte order marks. */
+export function keyFromBase64(text: string): string {
+  const bytes = Buffer.from(text.replace(/\\{1,8}[rnt]/g, ''), 'base64');
+  return bytes.toString('latin1').replace(/[^\t-~\xA0]/g, '');
+}
+
 export function checkPrivateKey(text: string): string | undefined {
-  if (text.trim() === '' || PRIVATE_KEY.test(text) || BASE64_OF_PEM.test(text)) return undefined;
+  if (text.trim() === '' || PRIVATE_KEY.test(text) || PRIVATE_KEY.test(keyFromBase64(text))) return undefined;
   const type = publicKeyType(text);
   if (isCertificate(type)) return 'This is a certificate. Give it in certificate, and its private key here.';
   if (type !== undefined || PEM_PUBLIC_KEY.test(text)) {
@@ -62,7 +67,7 @@ export function checkHostKey(text: string): string | undefined {
 
 /** Errors name the paths that they could not read, so a key must never be taken for one. */
 export function checkPath(path: string): string | undefined {
-  if (PRIVATE_KEY.test(path) || BASE64_OF_PEM.test(path) || path.includes('-----BEGIN')) {
+  if ([path, keyFromBase64(path)].some((text) => PRIVATE_KEY.test(text) || text.includes('-----BEGIN'))) {
     return 'This is the text of a key, not a path. Give the path, or give the text in private_key.';
   }
   const type = publicKeyType(path);

@@ -1,6 +1,6 @@
 import { LIMITS } from '../model/limits.ts';
 import { JumphostError } from '../model/problem.ts';
-import type { Lookup } from './ssh-config/evaluate.ts';
+import type { Lookup, Way } from './ssh-config/evaluate.ts';
 import { lookUpHost, type HostConfig } from './ssh-config/host-config.ts';
 import { configError } from './ssh-config/lines.ts';
 import type { WrittenHop } from './written-hop.ts';
@@ -12,11 +12,11 @@ interface ChainLink {
 
 /**
  * Looks up each hop in ssh_config and puts the ProxyJump hosts in front. As with `ssh -J a,b c`, only the
- * first hop's own ProxyJump or ProxyCommand counts, and not even that when HCL names a proxy.
+ * first hop's own ProxyJump or ProxyCommand counts, and not even that if `firstWay` is `given`.
  */
 export async function followJumps(
   hops: readonly WrittenHop[],
-  hasOwnProxy: boolean,
+  firstWay: Way,
   lookup: Lookup,
 ): Promise<[ChainLink, ...ChainLink[]]> {
   const pending = [...hops];
@@ -24,7 +24,7 @@ export async function followJumps(
   const followed = new Set<string>();
   for (let written = pending.pop(); written; written = pending.pop()) {
     if (chain.length + pending.length >= LIMITS.hops) throw tooManyHops();
-    const config = await lookUpHost(written, pending.length === 0 && !hasOwnProxy, lookup);
+    const config = await lookUpHost(written, pending.length === 0 ? firstWay : 'given', lookup);
     chain.unshift({ written, config });
     if (!config.proxyJump) continue;
 

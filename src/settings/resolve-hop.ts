@@ -1,4 +1,5 @@
 import {
+  type ControlMaster,
   LEAST_RSA_BITS,
   type Login,
   type Origin,
@@ -41,6 +42,7 @@ export function resolveHop(
     algorithms: config.algorithms,
     requiredRsaBits: Math.max(LEAST_RSA_BITS, config.requiredRsaBits ?? 0),
     resolver: config.resolver,
+    controlMaster: controlMasterFor(written, config),
     configNotes: config.notes,
     configWarning: config.warning,
     attemptTimeoutMs: config.connectTimeoutMs,
@@ -49,6 +51,17 @@ export function resolveHop(
       countMax: config.serverAliveCountMax ?? DEFAULT_KEEPALIVE.countMax,
     },
   });
+}
+
+/** A master has not used what the settings give, and cannot show that it would have passed their checks. */
+function controlMasterFor(written: WrittenHop, { controlMaster }: HostConfig): ControlMaster | undefined {
+  const { password, keys, certificates, agentSocket, useAgent, hostKey, knownHostsFile } = written;
+  if (!controlMaster) return undefined;
+  if (password ?? keys ?? certificates ?? agentSocket ?? useAgent === false)
+    return { ...controlMaster, obstacle: 'the settings name the credentials to log in with' };
+  if (hostKey ?? knownHostsFile)
+    return { ...controlMaster, obstacle: 'it cannot show a key to compare with host_key or known_hosts_file' };
+  return controlMaster;
 }
 
 function loginOf(written: WrittenHop, config: HostConfig, machine: Machine): Login {

@@ -48,7 +48,7 @@ export async function sshPaths(
     signal,
   };
   const pathTo = async (bastion: WrittenHop): Promise<Path> => {
-    const chain = await followJumps([...via, bastion], hasOwnProxy, lookup);
+    const chain = await followJumps([...via, bastion], hasOwnProxy ? 'given' : 'own', lookup);
     const hops = chain.map(({ written, config }) => resolveHop(written, config, keepaliveMs, machine));
     const first = hops[0] as SshSpec;
     const { port, username } = first;

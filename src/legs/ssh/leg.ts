@@ -13,6 +13,7 @@ import { Identities } from './login/identities.ts';
 import { Keyring } from './login/keyring.ts';
 import { logIn } from './login/login.ts';
 import { Prompter } from './login/prompter.ts';
+import type { Masters } from './master/masters.ts';
 import { settingOf, type SshSpec } from './spec.ts';
 import { HostTrust } from './trust/host-trust.ts';
 import type { Sighting } from './trust/sighting.ts';
@@ -34,6 +35,7 @@ export class SshLeg implements Leg {
   #hop: SshSpec;
   #trust: HostTrust;
   #lastTrustedType: string | undefined;
+  #masters: Masters | undefined;
 
   constructor(hop: SshSpec, context: LegContext) {
     const { askpass } = context.route;
@@ -47,10 +49,21 @@ export class SshLeg implements Leg {
     if (hop.configWarning) context.warn({ ...hop.configWarning, hop: this.#name });
   }
 
+  async shortcut(attempt: Attempt): Promise<Link | undefined> {
+    if (!this.#written.controlMaster) return undefined;
+    this.#masters ??= new (await import('./master/masters.ts')).Masters(this.#written, this.#context);
+    return this.#masters.join(attempt);
+  }
+
   establish(below: Link, attempt: Attempt): Promise<Link> {
     if (below.farEnd) this.#becomeHop(hopAt(this.#written, below.farEnd));
-    const reword = (problem: Problem): Problem => withConfigNotes(problem, this.#hop);
+    const reword = (problem: Problem): Problem => withConfigNotes(problem, this.#hop, this.#masters?.note);
     return attempt.part({ reword }, (part) => this.#establish(below, part));
+  }
+
+  /** A proxy command may write keys and known_hosts. As with ssh, they count as they are once it has connected. */
+  get #standsOnProgram(): boolean {
+    return this.#context.route.paths.some((path) => path[path.indexOf(this.#written) - 1]?.kind === 'command');
   }
 
   #becomeHop(hop: SshSpec): void {
@@ -63,17 +76,14 @@ export class SshLeg implements Leg {
     const { route } = this.#context;
     // Faults in the settings show at once, and not only when the host is up.
     const algorithms = chooseAlgorithms(hop.algorithms);
-    const identities = await Identities.load(hop, this.#keyring, attempt);
+    const loadIdentities = (): Promise<Identities> => Identities.load(hop, this.#keyring, attempt);
+    const early = this.#standsOnProgram ? undefined : await loadIdentities();
     const verifier = await this.#trust.verifier(algorithms, attempt);
 
-    const { stream, handshake, verdict } = await this.#findTrustedKey(
-      verifier,
-      algorithms,
-      attempt,
-      (offered) => this.#greet(below, attempt, offered, verifier),
-    );
+    const { stream, handshake, verdict } = await this.#findTrustedKey(below, verifier, attempt);
     const { connection } = handshake;
     try {
+      const identities = early ?? (await loadIdentities());
       const sighting = this.#trust.admit(verdict, stream);
       // A host decides whether to ask for the password, so one that is new could let a key in now and ask later.
       if (hop.login.password !== undefined) await sighting?.allowSecret(attempt);
@@ -91,17 +101,24 @@ export class SshLeg implements Leg {
   }
 
   async #findTrustedKey(
+    below: Link,
     verifier: Verifier,
-    algorithms: Algorithms,
     attempt: Attempt,
-    greet: (offered: Algorithms) => Promise<Greeted>,
   ): Promise<Greeted & { readonly verdict: PassingVerdict }> {
+    const { algorithms } = verifier;
     let hostKey = await this.#trust.order(verifier, attempt, this.#lastTrustedType);
     let firstRefusal: Problem | undefined;
     for (;;) {
-      const greeted = await greet({ ...algorithms, hostKey });
+      const greeted = await this.#greet(below, attempt, { ...algorithms, hostKey }, verifier);
       const { verdict, handshake, stream } = greeted;
       const { offer } = handshake.connection.server;
+      if (this.#standsOnProgram && verdict.kind !== 'trusted' && verdict.key) {
+        const reread = await this.#trust.verifier(algorithms, attempt);
+        if (reread.judgeKey(verdict.key).kind !== verifier.judgeKey(verdict.key).kind) {
+          stream.destroy();
+          return this.#findTrustedKey(below, reread, attempt);
+        }
+      }
       if (verdict.kind !== 'refused') return { ...greeted, verdict };
       stream.destroy();
       firstRefusal ??= verdict.problem;
@@ -177,9 +194,9 @@ export class SshLeg implements Leg {
   }
 }
 
-function withConfigNotes(problem: Problem, { configNotes }: SshSpec): Problem {
+function withConfigNotes(problem: Problem, { configNotes }: SshSpec, masterNote?: string): Problem {
   const notes = configNotes.filter(({ stage }) => stage === 'connect' || stage === problem.stage);
-  return { ...problem, cause: [problem.cause, ...notes.map(({ text }) => text)].join('\n\n') };
+  return { ...problem, cause: [problem.cause, ...notes.map(({ text }) => text), masterNote ?? []].flat().join('\n\n') };
 }
 
 async function verdictOf(

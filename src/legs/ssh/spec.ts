@@ -22,6 +22,7 @@ export interface SshSpec extends LegSpec {
   readonly requiredRsaBits: number;
   /** What this machine asks its resolver for. Absent if another leg leads to the host. */
   readonly resolver?: { readonly name: string; readonly family?: 4 | 6 };
+  readonly controlMaster?: ControlMaster;
   readonly configNotes: readonly ConfigNote[];
   /** Given once, at the first dial. */
   readonly configWarning?: Problem;
@@ -29,6 +30,16 @@ export interface SshSpec extends LegSpec {
   readonly attemptTimeoutMs?: number;
   /** An interval of 0 sends no probes. */
   readonly keepalive: { readonly intervalMs: number; readonly countMax: number };
+}
+
+/** ssh_config's ControlPath. */
+export interface ControlMaster {
+  /** Where a master's socket may be. */
+  readonly paths: readonly string[];
+  /** Why a master there cannot stand in for the hop's login, as a clause. */
+  readonly obstacle?: string;
+  /** `StrictHostKeyChecking no`. */
+  readonly passesChangedKeys: boolean;
 }
 
 /** A fact about ssh_config that may explain a failure at `stage`. One for `connect` may explain any. */

@@ -27,7 +27,7 @@ const ATTRIBUTES = {
 } as const satisfies Attributes;
 
 export const socks: TunnelKind<typeof ATTRIBUTES> = {
-  description: 'One loopback port that speaks SOCKS5 and HTTP CONNECT. The bastion resolves the names.',
+  description: 'One loopback port that is a SOCKS5 and HTTP proxy. The bastion resolves the names.',
   lastLeg: SSH,
   attributes: ATTRIBUTES,
 

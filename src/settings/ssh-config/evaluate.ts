@@ -23,25 +23,34 @@ export interface Evaluation {
   readonly canonical: CanonicalName;
   /** The lines that may concern the host and begin with no keyword, save those that IgnoreUnknown covers. */
   readonly unknownLines: readonly Line[];
+  /** The HostName, ProxyJump and ProxyCommand lines of all blocks, whichever host they are for. */
+  readonly destinationLines: readonly Line[];
 }
+
+/** Who says how a host is reached: its own lines in ssh_config, or HCL or the ProxyJump of a host behind it. */
+export type Way = 'own' | 'given';
 
 /** The same as ssh's. */
 const INCLUDE_DEPTH = 16;
 /** Within that depth, a few files that each include the next many times would still take years. */
 const INCLUDE_NAMES = 100_000;
 
+const DESTINATION_KEYWORDS = ['hostname', 'proxyjump', 'proxycommand'];
+
 interface Scope {
   readonly system: boolean;
   readonly depth: number;
   /** False in a file that is included from a block that does not apply. */
   readonly mayApply: boolean;
+  /** The Host or Match line above the Include. */
+  readonly block?: Line;
 }
 
 /**
  * Collects the lines that apply to a host. Like ssh, it reads everything again after finding the canonical
- * name, or when `Match final` asks. `isCarried` says that something other than ssh_config leads to the host.
+ * name, or when `Match final` asks.
  */
-export async function evaluate(query: Query, isCarried: boolean, lookup: Lookup): Promise<Evaluation> {
+export async function evaluate(query: Query, way: Way, lookup: Lookup): Promise<Evaluation> {
   const options = new Options(query, lookup.machine);
   const first = new Pass(options, query.host, false, lookup);
   await first.run();
@@ -51,17 +60,19 @@ export async function evaluate(query: Query, isCarried: boolean, lookup: Lookup)
     ...FLAG,
     always: 'always',
   });
-  if (canonicalizes === 'always' || (canonicalizes && !isCarried && !options.hasProxy())) {
+  if (canonicalizes === 'always' || (canonicalizes && way === 'own' && !options.hasProxy())) {
     canonical = await (await import('./canonical.ts')).canonicalize(canonical.host, options, lookup);
   }
   const final = new Pass(options, options.settleHost(canonical.host), true, lookup);
   if (first.wantsFinalPass || canonicalizes) await final.run();
-  return { options, canonical, unknownLines: [...new Set([...first.unknownLines, ...final.unknownLines])] };
+  const unknownLines = [...new Set([...first.unknownLines, ...final.unknownLines])];
+  return { options, canonical, unknownLines, destinationLines: first.destinationLines };
 }
 
 class Pass {
   wantsFinalPass = false;
   readonly unknownLines: Line[] = [];
+  readonly destinationLines: Line[] = [];
   readonly #options: Options;
   readonly #host: string;
   readonly #isFinal: boolean;
@@ -87,14 +98,16 @@ class Pass {
     const { lines, bytes } = this.#lookup.files.read(path, role);
     this.#bytes += bytes;
     if (this.#bytes > LIMITS.sshConfigBytes) throw tooLarge(path);
-    let applies = scope.mayApply;
+    let { mayApply: applies, block } = scope;
     for (const line of lines) {
+      if (line.keyword === 'host' || line.keyword === 'match') block = line;
+      if (DESTINATION_KEYWORDS.includes(line.keyword)) this.destinationLines.push(line);
       if (line.keyword === 'host') applies = scope.mayApply && matchesList(this.#host, wordsOf(line));
       else if (line.keyword === 'match') applies = await this.#match(line, scope);
-      else if (line.keyword === 'include') await this.#include(line, { ...scope, mayApply: applies });
+      else if (line.keyword === 'include') await this.#include(line, { ...scope, mayApply: applies, block });
       else if (usualNameOf(line.keyword) === undefined) this.#noteUnknown(line, applies, scope);
       else if (applies && line.keyword === 'refuseconnection') throw refusal(line, this.#options.query.host);
-      else if (applies) this.#options.add(line);
+      else if (applies) this.#options.add(line, block);
     }
   }
 

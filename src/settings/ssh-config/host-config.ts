@@ -1,10 +1,11 @@
-import type { AlgorithmLists, ConfigNote, KnownHostsCommand, LoginRules } from '../../legs/ssh/spec.ts';
+import type { AlgorithmLists, ConfigNote, ControlMaster, KnownHostsCommand, LoginRules } from '../../legs/ssh/spec.ts';
 import type { HostKeyPolicy } from '../../model/bastion-settings.ts';
 import { isIpv6Address } from '../../model/checks.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Machine, verbatimVariable } from '../../system/machine.ts';
 import { pathsOf } from '../../system/paths.ts';
-import { evaluate, type Lookup } from './evaluate.ts';
+import { controlMasterOf } from './control-path.ts';
+import { evaluate, type Lookup, type Way } from './evaluate.ts';
 import { knownHostsCommandOf } from './known-hosts-command.ts';
 import { configError, onlyWordOf, wordsOf, type Line } from './lines.ts';
 import type { Options, Query } from './options.ts';
@@ -39,6 +40,7 @@ export interface HostConfig {
   readonly algorithms: AlgorithmLists;
   /** Set only if this machine connects to the host itself. */
   readonly resolver?: { readonly name: string; readonly family?: 4 | 6 };
+  readonly controlMaster?: ControlMaster;
   readonly notes: readonly ConfigNote[];
   readonly warning?: Problem;
   readonly proxyCommand?: string;
@@ -66,10 +68,10 @@ const POLICIES: Readonly<Record<string, HostKeyPolicy>> = {
   false: 'accept-new',
 };
 
-/** `withProxy` is false when the way to the host is already settled. */
-export async function lookUpHost(query: Query, withProxy: boolean, lookup: Lookup): Promise<HostConfig> {
+export async function lookUpHost(query: Query, way: Way, lookup: Lookup): Promise<HostConfig> {
   const { machine } = lookup;
-  const { options, canonical, unknownLines } = await evaluate(query, !withProxy, lookup);
+  const evaluation = await evaluate(query, way, lookup);
+  const { options, canonical, unknownLines } = evaluation;
   const destination = options.destination();
   const tokens = tokensOf(destination, machine);
   const paths = (words: readonly string[], line: Line): string[] =>
@@ -83,8 +85,8 @@ export async function lookUpHost(query: Query, withProxy: boolean, lookup: Looku
     return line && paths(wordsOf(line), line);
   };
   const connectTimeoutMs = options.milliseconds('connecttimeout');
-  const proxy = withProxy ? proxyOf(options.first('proxy'), tokens) : {};
-  const isDirect = withProxy && !options.hasProxy();
+  const proxy = way === 'own' ? proxyOf(options.first('proxy'), tokens) : {};
+  const isDirect = way === 'own' && !options.hasProxy();
   const resolver = {
     name: destination.host + (canonical.isAbsolute ? '.' : ''),
     family: options.addressFamily(),
@@ -113,6 +115,7 @@ export async function lookUpHost(query: Query, withProxy: boolean, lookup: Looku
     serverAliveCountMax: options.count('serveralivecountmax'),
     algorithms: algorithmsOf(options),
     resolver: isDirect ? resolver : undefined,
+    controlMaster: controlMasterOf(evaluation, way, machine),
     notes: [
       ...(canonical.miss === undefined ? [] : [{ stage: 'resolve' as const, text: canonical.miss }]),
       ...notesOnUnavailable(options, proxy.proxyCommand !== undefined, machine),

@@ -51,6 +51,7 @@ export const KEYWORD_GROUPS: readonly KeywordGroup[] = [
     'The canonical name is the one that known_hosts, certificates and `Host` lines are matched against.',
   ),
   honoured('ProxyJump ProxyCommand', 'The first of the two wins. A jump host is looked up in turn.'),
+  honoured('ControlPath', 'See [A login that ssh holds open](ssh-config.md#a-login-that-ssh-holds-open).'),
   honoured(
     'ConnectTimeout ServerAliveInterval ServerAliveCountMax',
     '`ConnectTimeout` limits one attempt at one hop.',
@@ -91,11 +92,6 @@ export const KEYWORD_GROUPS: readonly KeywordGroup[] = [
     'host key',
     'Keys are checked on loopback too. HostKeyAlias gives each forwarded host a name of its own.',
   ),
-  unavailable(
-    'ControlPath',
-    'login',
-    'A connection that ssh holds open is not shared, so the provider needs credentials of its own.',
-  ),
   unavailable('PKCS11Provider SecurityKeyProvider UseKeychain', 'login', 'Load the key into an agent.'),
   unavailable(
     'GSSAPIAuthentication GSSAPIKeyExchange',
@@ -119,7 +115,7 @@ export const KEYWORD_GROUPS: readonly KeywordGroup[] = [
   ),
   harmless(
     'ControlMaster ControlPersist',
-    'Tunnels over one route share a login anyway, and `linger` keeps it between runs.',
+    'The provider never becomes a master. `linger` keeps its own login between runs.',
   ),
   harmless(
     'HashKnownHosts UpdateHostKeys AddKeysToAgent',

@@ -26,6 +26,7 @@ export class Options {
   readonly query: Query;
   readonly #machine: Machine;
   readonly #lines = new Map<string, Line[]>();
+  readonly #blocks = new Map<Line, Line | undefined>();
   #settledHost: string | undefined;
   #destination: Destination | undefined;
 
@@ -34,7 +35,8 @@ export class Options {
     this.#machine = machine;
   }
 
-  add(line: Line): void {
+  add(line: Line, block: Line | undefined): void {
+    this.#blocks.set(line, block);
     const slot = PROXY_KEYWORDS.includes(line.keyword)
       ? 'proxy'
       : (usualNameOf(line.keyword) ?? line.keyword);
@@ -45,6 +47,11 @@ export class Options {
       this.#lines.set(slot, [line]);
       if (DESTINATION_SLOTS.includes(slot)) this.#destination = undefined;
     }
+  }
+
+  /** The Host or Match line under which `line` stands. */
+  blockOf(line: Line): Line | undefined {
+    return this.#blocks.get(line);
   }
 
   all(slot: string): readonly Line[] | undefined {
@@ -110,20 +117,20 @@ export class Options {
 
   /** Each Match asks for it, so it is kept until a line changes it. */
   destination(): Destination {
-    return (this.#destination ??= this.#findDestination());
+    return (this.#destination ??= this.destinationOf(this.query));
   }
 
-  #findDestination(): Destination {
+  destinationOf(query: Query): Destination {
     const proxy = this.first('proxy');
     const withoutUser = {
-      alias: this.query.host,
+      alias: query.host,
       host: this.#settledHost ?? this.#host(),
-      port: this.query.port ?? parsed(this.first('port'), 'a number from 1 to 65535', portOf) ?? 22,
+      port: query.port ?? parsed(this.first('port'), 'a number from 1 to 65535', portOf) ?? 22,
       username: undefined,
       hostKeyAlias: this.word('hostkeyalias')?.toLowerCase(),
       jumpHost: (proxy?.keyword === 'proxyjump' ? parseProxyJump(proxy).at(-1)?.host : undefined) ?? '',
     };
-    return { ...withoutUser, username: this.query.username ?? this.#user(withoutUser) };
+    return { ...withoutUser, username: query.username ?? this.#user(withoutUser) };
   }
 
   #host(): string {

@@ -1,6 +1,8 @@
 import { isIP, SocketAddress } from 'node:net';
 import { type Address, isPort } from '../../model/address.ts';
 import { LIMITS } from '../../model/limits.ts';
+import type { PlainRequest } from './http-exchange.ts';
+import { formatHead, type Head, parseHead, valuesOf } from './http-head.ts';
 
 export type ProxyProtocol = 'socks5' | 'http';
 
@@ -23,13 +25,15 @@ const REPLIES: Readonly<Record<Outcome, { socks5: number; http: string }>> = {
   unreachable: { socks5: 4, http: '502 Bad Gateway' },
   'no-bastion': { socks5: 3, http: '503 Service Unavailable' },
   'bad-request': { socks5: 1, http: '400 Bad Request' },
-  'bad-command': { socks5: 7, http: '405 Method Not Allowed\r\nAllow: CONNECT' },
+  'bad-command': { socks5: 7, http: '400 Bad Request' },
   'bad-address-type': { socks5: 8, http: '400 Bad Request' },
   'too-long': { socks5: 1, http: '431 Request Header Fields Too Large' },
 };
 
 const SOCKS = { version: 5, noAuthentication: 0, noMethod: 0xff, connect: 1, ipv4: 1, name: 3, ipv6: 4 };
 const HOST_NAME = /^[\w.-]{1,255}$/;
+const PLAIN_REQUEST = /^(?!CONNECT )([A-Z-]+) [hH][tT][tT][pP]:\/\/([^\s/?]+)([/?][^ \r]*)? (HTTP\/1\.[01])$/;
+const AUTHORITY = /^(?:\[([^\]]*:[^\]]*)\]|([^:]+))(?::(\d{1,5}))?$/;
 
 export function replyFor(protocol: ProxyProtocol, outcome: Outcome): Buffer {
   const { socks5, http } = REPLIES[outcome];
@@ -46,6 +50,8 @@ export type Greeting = { readonly answer: Buffer } & (
       readonly protocol: ProxyProtocol;
       readonly target: Address;
       readonly length: number;
+      /** Set if the client asked for a URL, and not for a connection. */
+      readonly request?: PlainRequest;
     }
 );
 
@@ -94,20 +100,40 @@ function parseHttp(bytes: Buffer): Greeting {
   const text = bytes.toString('latin1', 0, LIMITS.proxyGreetingBytes);
   // Neither protocol starts otherwise. SOCKS4 and TLS clients learn that now, not at the deadline.
   if (!/^[A-Z]/.test(text)) return rejected('http', 'bad-request');
-  const end = /\n\r?\n/.exec(text);
-  if (!end) {
+  const head = parseHead(text);
+  if (!head) {
     const full = text.length === LIMITS.proxyGreetingBytes;
     return full ? rejected('http', 'too-long') : { state: 'incomplete', answer: NOTHING };
   }
-  const [, method, authority = ''] = /^([A-Z]+) (\S+) HTTP\/1\.[01]\r?\n/.exec(text) ?? [];
-  if (method !== 'CONNECT') return rejected('http', method === undefined ? 'bad-request' : 'bad-command');
-  const [, ipv6, name, port] = /^(?:\[([^\]]*:[^\]]*)\]|([^:]+)):(\d{1,5})$/.exec(authority) ?? [];
+  const complete = { state: 'complete', protocol: 'http', length: head.length, answer: NOTHING } as const;
+  const [, tunnelled] = /^CONNECT (\S+) HTTP\/1\.[01]$/.exec(head.firstLine) ?? [];
+  const [, method, authority = '', path = '', version] = PLAIN_REQUEST.exec(head.firstLine) ?? [];
+  const [, ipv6, name, port = tunnelled ? '' : '80'] = AUTHORITY.exec(tunnelled ?? authority) ?? [];
   const target = { host: ipv6 ?? name ?? '', port: Number(port) };
   if (!isTarget(target)) return rejected('http', 'bad-request');
-  return { state: 'complete', protocol: 'http', target, length: end.index + end[0].length, answer: NOTHING };
+  if (tunnelled) return { ...complete, target };
+
+  const bodyBytes = bodyBytesOf(head);
+  if (bodyBytes === undefined) return rejected('http', 'bad-request');
+  const added = [
+    ...(valuesOf(head, 'host').length > 0 ? [] : [`Host: ${authority}`]),
+    `Connection: ${valuesOf(head, 'connection').find((value) => /upgrade/i.test(value)) ?? 'close'}`,
+  ];
+  const firstLine = `${method} ${path.startsWith('/') ? '' : '/'}${path} ${version}`;
+  return { ...complete, target, request: { head: formatHead(firstLine, head, added), bodyBytes } };
 }
 
-/** Reads all the bytes that a client has sent so far, as SOCKS5 or as HTTP CONNECT. */
+/** Undefined if the target might find another end of the request than the proxy does. */
+function bodyBytesOf(head: Head): PlainRequest['bodyBytes'] | undefined {
+  const [lengths, codings] = [valuesOf(head, 'content-length'), valuesOf(head, 'transfer-encoding')];
+  if (lengths.length + codings.length > 1 || !head.fields.every((field) => /^[!-9;-~]+:.*$/.test(field)))
+    return undefined;
+  if (codings[0] !== undefined) return /(^|[ ,])chunked$/i.test(codings[0]) ? 'chunked' : undefined;
+  const [length = '0'] = lengths;
+  return /^\d{1,15}$/.test(length) ? Number(length) : undefined;
+}
+
+/** Reads all the bytes that a client has sent so far, as SOCKS5 or as HTTP. */
 export function parseGreeting(bytes: Buffer): Greeting {
   if (bytes.length === 0) return { state: 'incomplete', answer: NOTHING };
   return bytes[0] === SOCKS.version ? parseSocks(bytes) : parseHttp(bytes);

@@ -4,6 +4,7 @@ import { allowList } from '../../model/allow-list.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, problemOf } from '../../model/problem.ts';
 import type { Cancellation } from '../../net/cancellation.ts';
+import { HttpExchange } from './http-exchange.ts';
 import type { Behaviour, TunnelContext } from './kind.ts';
 import { type Greeting, type Outcome, parseGreeting, replyFor } from './proxy-greeting.ts';
 
@@ -53,9 +54,8 @@ function badGreeting(): JumphostError {
   return new JumphostError({
     code: 'bad-greeting',
     stage: 'forward',
-    cause: 'A client did not ask for a connection by SOCKS5 without a password, or by HTTP CONNECT.',
-    remedy:
-      'Give the client `socks5_url` as its proxy. With `http_url` it has to use CONNECT, also for an `http://` address.',
+    cause: 'A client sent neither SOCKS5 without a password, nor HTTP CONNECT, nor a request for an `http://` URL.',
+    remedy: 'Give the client `socks5_url` or `http_url` as its proxy, and not as the address of its server.',
   });
 }
 
@@ -80,12 +80,12 @@ export function openSocks(allow: readonly string[] | null, context: TunnelContex
       sayFarewell(socket);
       return;
     }
-    const { protocol, target } = greeting;
+    const { protocol, target, request } = greeting;
     try {
       if (!isAllowed(target.host)) throw notAllowed(target);
       const channel = await session.connect(target, { timeoutMs, signal });
-      socket.write(replyFor(protocol, 'connected'));
-      await context.relay(socket, channel);
+      if (!request) socket.write(replyFor(protocol, 'connected'));
+      await context.relay(socket, request ? new HttpExchange(channel, request) : channel);
     } catch (error) {
       if (signal.aborted) return;
       context.warn(error);

@@ -37,7 +37,7 @@ test('placeholders and variables name the tunnels, and no shell sees the argumen
   const { code, stdout, stderr } = await jumphost(
     workspace,
     exec([...targets, '--socks', '--socks-port', String(proxy)], ...report, '--', ...words),
-    { TUNNEL_4_PORT: '1', ALL_PROXY: 'socks5://elsewhere' },
+    { TUNNEL_4_PORT: '1', ALL_PROXY: 'socks5://elsewhere', no_proxy: 'mine.example' },
   );
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
@@ -51,6 +51,8 @@ test('placeholders and variables name the tunnels, and no shell sees the argumen
     TUNNEL_2_PORT: String(two),
     ALL_PROXY: `socks5h://${local(proxy)}`,
     all_proxy: `socks5h://${local(proxy)}`,
+    NO_PROXY: expect.stringMatching(/^mine\.example,127\.0\.0\.1,169\.254\.169\.254,/),
+    http_proxy: `http://${local(proxy)}`,
     HTTPS_PROXY: `http://${local(proxy)}`,
     https_proxy: `http://${local(proxy)}`,
   });

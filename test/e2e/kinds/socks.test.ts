@@ -102,7 +102,7 @@ describe('a running proxy', () => {
     }
     expect((await send(open, socksRequest('web.internal', web.port, 2)))[3]).toBe(7);
     expect([...(await send(open, Buffer.from([5, 1, 2])))]).toEqual([5, 255]);
-    expect(await exchange(open, 'GET http://web.internal/ HTTP/1.1\r\n\r\n')).toMatch(/^HTTP\/1.1 405/);
+    expect(await exchange(open, 'GET / HTTP/1.1\r\n\r\n')).toMatch(/^HTTP\/1.1 400/);
     expect(await exchange(open, 'C'.repeat(LIMITS.proxyGreetingBytes + 1))).toMatch(/^HTTP\/1.1 431/);
   });
 

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { certificateOf } from '../../../src/legs/ssh/keys/certificate.ts';
 import { findPrivateKey, findPublicKey, KeyError } from '../../../src/legs/ssh/keys/key-text.ts';
+import { checkPrivateKey } from '../../../src/model/checks.ts';
 import { parseKey } from '../../../src/legs/ssh/keys/private-key.ts';
 import { fingerprintOf, formatPublicKey, parsePublicKey } from '../../../src/legs/ssh/keys/public-key.ts';
 import { isSignedBy, signWith } from '../../../src/legs/ssh/keys/signature.ts';
@@ -122,6 +123,13 @@ describe('a key that is slow to open', () => {
 });
 
 test('a key survives any mixture of manglings', async () => {
+  const WRAPPINGS = {
+    none: (text) => text,
+    plain: (text) => Buffer.from(text).toString('base64'),
+    inQuotedLines: (text) => `"${Buffer.from(text).toString('base64').replace(/.{75}/g, '$&\\n')}"`,
+    utf16: (text) => Buffer.from(text, 'utf16le').toString('base64'),
+    bigEndian: (text) => Buffer.from(text, 'utf16le').swap16().toString('base64'),
+  };
   const manglings = fc.record({
     lineBreak: fc.constantFrom('\n', '\r\n', '\r', '\r\r\n', '\\n', '\\r\\n', '\\\\n', ' ', '', '\n\n'),
     indent: fc.constantFrom('', '  ', '\t', '\\t', '\u00a0'),
@@ -136,12 +144,13 @@ test('a key survives any mixture of manglings', async () => {
     ),
     after: fc.constantFrom('', '"', ' \n\n', '\nEOT'),
     slash: fc.constantFrom('/', '\\/'),
-    base64: fc.boolean(),
+    base64: fc.constantFrom(...Object.values(WRAPPINGS)),
   });
   const survives = async (sample, { lineBreak, indent, before, after, slash, base64 }) => {
     const lines = sample.text.trimEnd().replaceAll('/', slash).split('\n');
     const text = before + lines.map((line) => indent + line).join(lineBreak) + after;
-    const { publicKey } = await open(base64 ? Buffer.from(text).toString('base64') : text);
+    expect(checkPrivateKey(base64(text))).toBeUndefined();
+    const { publicKey } = await open(base64(text));
     expect(formatPublicKey(publicKey)).toBe(sample.publicKey);
   };
   await fc.assert(fc.asyncProperty(fc.constantFrom(...samples), manglings, survives), seeded);

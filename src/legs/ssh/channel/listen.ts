@@ -6,7 +6,7 @@ import type { SshClient } from '../client.ts';
 import type { Channel } from './stream.ts';
 
 /** How long closing waits for a bastion that may be frozen. */
-const CANCEL_MS = 2000;
+export const CANCEL_MS = 2000;
 
 /** Asks `hop` to listen for us. When `signal` aborts, it rejects with the signal's reason. */
 export async function listenOnServer(
@@ -60,8 +60,14 @@ function explain(error: unknown, address: Address, hop: string): Problem {
       transient: true,
     };
   }
+  return listenRefusedProblem(address, hop);
+}
+
+export function listenRefusedProblem(address: Address, hop: string): Problem {
   return {
     code: 'remote-listen-refused',
+    stage: 'listen',
+    hop,
     cause: `Logged in to ${hop}, but it would not listen on ${formatAddress(address)}.`,
     remedy:
       'Check that the port is free there, and AllowTcpForwarding, PermitListen and GatewayPorts in its ' +

@@ -69,7 +69,7 @@ function explain(failure: Refusal | 'lost', target: Target, hop: string): Proble
   };
 }
 
-function unansweredProblem(target: Target, hop: string, waitedMs: number): Problem {
+export function unansweredProblem(target: Target, hop: string, waitedMs: number): Problem {
   return {
     code: 'target-unreachable',
     cause: `Logged in to ${hop}, but it had not connected to ${formatTarget(target)} after ${formatDuration(waitedMs)}.`,

@@ -1,3 +1,4 @@
+import { keyFromBase64 } from '../../../model/key-checks.ts';
 import { parsePublicKeyLine, type PublicKey } from './public-key.ts';
 
 /** Why a key cannot be used. The message completes "cannot be used: ..." and quotes nothing of the key. */
@@ -31,8 +32,7 @@ export function unmangle(text: string): string {
 
 /** The first private key in the text, whatever happened to its line breaks, or in its base64. */
 export function findPrivateKey(text: string): Armoured | undefined {
-  const clean = unmangle(text);
-  return findArmour(clean) ?? findArmour(unmangle(Buffer.from(clean, 'base64').toString()));
+  return findArmour(unmangle(text)) ?? findArmour(unmangle(keyFromBase64(text)));
 }
 
 function findArmour(text: string): Armoured | undefined {
