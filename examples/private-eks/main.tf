@@ -27,25 +27,13 @@ resource "jumphost_ssh" "eks" {
 
 locals {
   cluster_ca = base64decode(module.eks.cluster_certificate_authority_data)
-
-  # A token from a data source would be in the saved plan, and expire there.
-  get_token = {
-    api_version = "client.authentication.k8s.io/v1beta1"
-    command     = "aws"
-    args        = ["eks", "get-token", "--cluster-name", module.eks.cluster_name, "--output", "json"]
-  }
 }
 
 provider "kubernetes" {
   host                   = jumphost_ssh.eks.local_url
   tls_server_name        = jumphost_ssh.eks.tls_server_name
   cluster_ca_certificate = local.cluster_ca
-
-  exec {
-    api_version = local.get_token.api_version
-    command     = local.get_token.command
-    args        = local.get_token.args
-  }
+  token                  = module.eks.token
 }
 
 provider "helm" {
@@ -53,7 +41,7 @@ provider "helm" {
     host                   = jumphost_ssh.eks.local_url
     tls_server_name        = jumphost_ssh.eks.tls_server_name
     cluster_ca_certificate = local.cluster_ca
-    exec                   = local.get_token
+    token                  = module.eks.token
   }
 }
 

@@ -20,7 +20,7 @@ export const exec: CliCommand = {
   details:
     "In the command's arguments, {host}, {port}, {address}, {url} and {tls_server_name} stand for\n" +
     'the first tunnel. Its environment has TUNNEL_HOST, TUNNEL_PORT and so on, then TUNNEL_2_HOST\n' +
-    "for the second. --socks sets ALL_PROXY and HTTPS_PROXY. The exit code is the command's,\n" +
+    "for the second. --socks sets ALL_PROXY and HTTP(S)_PROXY. The exit code is the command's,\n" +
     `125 if it was not run, or 1 if it succeeded and data that it sent was lost.\n\n${TUNNEL_HELP}`,
   operands: TUNNEL_OPERANDS,
   runsProgram: true,
@@ -71,7 +71,7 @@ async function runWith(open: OpenTunnels, { tunnels }: Wanted, invocation: Invoc
   const { env, cwd } = currentMachine();
   const command = {
     argv: fillPlaceholders(invocation.program, first),
-    env: { ...withTunnelVariables(env, endpoints), ...(proxy && proxyVariables(proxy)) },
+    env: { ...withTunnelVariables(env, endpoints), ...(proxy && proxyVariables(proxy, endpoints, env)) },
     cwd,
   };
   // The state has used up the standard input, and an interactive program still needs the keyboard.

@@ -51,6 +51,16 @@ resource "aws_vpc_security_group_ingress_rule" "from_bastion" {
   to_port                      = 443
 }
 
+# Ephemeral, so that the token is in no state or plan. It lasts 15 minutes, and needs Terraform 1.10 or OpenTofu 1.11.
+ephemeral "aws_eks_cluster_auth" "this" {
+  name = aws_eks_cluster.this.name
+}
+
+output "token" {
+  value     = ephemeral.aws_eks_cluster_auth.this.token
+  ephemeral = true
+}
+
 output "cluster_name" {
   value = aws_eks_cluster.this.name
 }

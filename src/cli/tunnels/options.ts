@@ -17,7 +17,7 @@ export const TUNNEL_HELP =
 export const TUNNEL_OPTIONS: Readonly<Record<string, Option>> = {
   state: { value: 'FILE', description: 'Take the routes and targets from a state; "-" is standard input' },
   'recorded-ports': { description: "Listen on the state's own ports, which Terraform runs then share" },
-  socks: { description: 'Also open a SOCKS5 and HTTP CONNECT proxy' },
+  socks: { description: 'Also open a SOCKS5 and HTTP proxy' },
   'socks-port': { value: 'PORT', description: "The proxy's local port" },
   allow: { value: 'PATTERN,...', description: 'The hosts and CIDRs that the proxy may reach. Default: all' },
   'no-check-target': { description: 'Be ready without first connecting to each target' },

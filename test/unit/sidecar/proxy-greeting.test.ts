@@ -1,6 +1,7 @@
 import { SocketAddress } from 'node:net';
 import fc from 'fast-check';
 import { LIMITS } from '../../../src/model/limits.ts';
+import { BodyScanner } from '../../../src/sidecar/kinds/http-exchange.ts';
 import { parseGreeting } from '../../../src/sidecar/kinds/proxy-greeting.ts';
 
 const SEEDED = { seed: 7, numRuns: 500 };
@@ -76,4 +77,38 @@ test.each([
 ])('SOCKS5 rejects %s', (_, wire, code) => {
   const { state, answer } = parseGreeting(Buffer.from(wire));
   expect([state, answer[3]]).toEqual(['rejected', code]);
+});
+
+test.each([
+  ['http://web.internal', 'web.internal', 80, 'GET / '],
+  ['HTTP://[fd00::1]:8200?a=http://b/', 'fd00::1', 8200, 'GET /?a=http://b/ '],
+])('a request for %s goes to its host', (url, host, port, start) => {
+  const { target, request } = parseGreeting(Buffer.from(`GET ${url} HTTP/1.1\r\n\r\n`));
+  expect([target, request.head.toString().split('HTTP/1.1')[0]]).toEqual([{ host, port }, start]);
+});
+
+test.each([
+  'GET https://a/ HTTP/1.1',
+  'GET http://allowed.internal@other/ HTTP/1.1',
+  'CONNECT a HTTP/1.1',
+  'PUT http://a/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked',
+  'PUT http://a/ HTTP/1.1\r\nContent-Length: 1, 2',
+  'PUT http://a/ HTTP/1.1\r\nContent-Length : 1',
+  'PUT http://a/ HTTP/1.1\r\nTransfer-Encoding: gzip',
+])('%j has no certain host or end, and is refused', (head) => {
+  expect(parseGreeting(Buffer.from(`${head}\r\n\r\n`)).answer.toString()).toMatch(/^HTTP\/1.1 400/);
+});
+
+test('a chunked body ends at its last byte, however it arrives', () => {
+  const pieces = fc.array(fc.uint8Array({ minLength: 1, maxLength: 40 }));
+  fc.assert(
+    fc.property(pieces, fc.constantFrom('', 'Sum: 1\r\n'), fc.uint8Array(), fc.nat(), (chunks, trailer, next, at) => {
+      const framed = chunks.flatMap((chunk) => [`${chunk.length.toString(16)};x=1\r\n`, chunk, '\r\n']);
+      const body = Buffer.concat([...framed, `0\r\n${trailer}\r\n`].map((part) => Buffer.from(part)));
+      const [wire, scanner] = [Buffer.concat([body, next]), new BodyScanner('chunked')];
+      const cut = at % wire.length;
+      expect(scanner.take(wire.subarray(0, cut)) + scanner.take(wire.subarray(cut))).toBe(body.length);
+    }),
+    SEEDED,
+  );
 });
