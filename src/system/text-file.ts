@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, promises, readFileSync, type Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { LIMITS } from '../model/limits.ts';
 import { errnoOf, messageOf } from '../model/problem.ts';
 
@@ -108,9 +109,7 @@ function explain(error: unknown): UnreadableFile {
   return new UnreadableFile(code ?? messageOf(error));
 }
 
-export function decodeText(bytes: Buffer): string {
-  const even = bytes.subarray(0, bytes.length - (bytes.length % 2));
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return even.toString('utf16le', 2);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return even.swap16().toString('utf16le', 2);
-  return bytes.toString().replace(/^\uFEFF/, '');
+/** UTF-8, or whatever a byte order mark says. */
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes, 'utf-8');
 }

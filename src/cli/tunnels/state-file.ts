@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { LIMITS } from '../../model/limits.ts';
 import { errnoOf, messageOf } from '../../model/problem.ts';
 import { readState, type SavedState } from '../../provider/resume/plan-state.ts';
+import { decodeText } from '../../system/text-file.ts';
 import { CommandError } from '../command.ts';
 
 export const STANDARD_INPUT = '-';
@@ -22,13 +23,6 @@ async function bytesOf(file: string): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Windows PowerShell's `>` writes UTF-16, and some editors begin UTF-8 with a mark. The decoder drops both marks. */
-function asUtf8(bytes: Buffer): Buffer {
-  return Buffer.from(
-    new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes),
-  );
-}
-
 export async function readStateFile(file: string): Promise<SavedState> {
   const name = file === STANDARD_INPUT ? 'The standard input' : file;
   const bytes = await bytesOf(file).catch((error: unknown) => {
@@ -36,7 +30,7 @@ export async function readStateFile(file: string): Promise<SavedState> {
     throw new CommandError(`${name} cannot be read: ${reason}.\n\n${PULL}`);
   });
   try {
-    return readState(asUtf8(bytes));
+    return readState(Buffer.from(decodeText(bytes)));
   } catch {
     // The parser's message would quote the state, which holds secrets.
     const flaw =

@@ -3,6 +3,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { errnoOf, JumphostError, messageOf } from '../../model/problem.ts';
 import type { Machine } from '../../system/machine.ts';
 import { systemSshFiles, userSshFiles } from '../../system/paths.ts';
+import { decodeText } from '../../system/text-file.ts';
 import { parseLines, WAY_OUT, type Line } from './lines.ts';
 
 export interface ConfigFile {
@@ -61,7 +62,7 @@ export class ConfigFiles {
         bastionSetting: role === 'named' ? ['ssh_config_file'] : undefined,
       });
     }
-    return { lines: parseLines(decode(bytes), path), bytes: bytes.length };
+    return { lines: parseLines(decodeText(bytes), path), bytes: bytes.length };
   }
 
   // Whoever can write the file can run commands as this user. A group may, as in Debian's ssh and on OpenShift.
@@ -82,9 +83,4 @@ export function tooLarge(path: string): JumphostError {
     cause: `With ${path}, ssh_config is larger than ${LIMITS.sshConfigBytes / 2 ** 20} MiB.`,
     remedy: `Include fewer or smaller files. ${WAY_OUT}`,
   });
-}
-
-/** PowerShell's `>` writes UTF-16. The byte order mark is trimmed with the line's white space. */
-function decode(bytes: Buffer): string {
-  return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
 }
