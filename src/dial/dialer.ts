@@ -72,6 +72,7 @@ export class RouteDialer implements Dialer {
       { limitMs: this.#route.connectTimeoutMs, onProgress, onWords },
       async (attempt) => {
         this.#attempt = attempt;
+        await this.#rerun(attempt);
         await this.#beforeConnect(attempt);
         return this.#chain.establish(localLink, attempt);
       },
@@ -139,6 +140,13 @@ export class RouteDialer implements Dialer {
       },
       dialerFor: (route) => new RouteDialer(route, this.#factory, observer),
     };
+  }
+
+  async #rerun(attempt: Attempt): Promise<void> {
+    for (const command of this.#route.reruns ?? []) {
+      const { rerun } = await import('./rerun.ts');
+      this.#observer.log(`${command.label} ${await rerun(command, this.#secrets, attempt)}.`);
+    }
   }
 
   async #beforeConnect(attempt: Attempt): Promise<void> {

@@ -12,7 +12,7 @@ function textOf(route: Route | null, view: (route: Route) => object): string {
 
 /** Equal for routes that any runs may share. */
 export function routeKey(route: Route | null): string {
-  return textOf(route, (one) => ({ ...one, askpass: one.askpass?.digest }));
+  return textOf(route, (one) => ({ ...one, reruns: undefined, askpass: one.askpass?.digest }));
 }
 
 /** Only what picks the machines and the credentials: not how long to wait or to stay, nor who types the answers. */

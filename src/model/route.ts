@@ -27,6 +27,8 @@ export interface Route {
   /** Alternatives in order of preference; never empty. */
   readonly paths: readonly Path[];
   readonly beforeConnect?: Command;
+  /** ssh_config's `Match exec`, which may renew a certificate and so runs at each dial. Its answers are in `paths` already. */
+  readonly reruns?: readonly Command[];
   readonly askpass?: Askpass;
   /** Limit for a whole open, retries included. */
   readonly connectTimeoutMs: number;
@@ -41,6 +43,8 @@ export interface Command {
   /** The names in `env` whose values are secrets, to be kept out of errors. */
   readonly sensitive?: readonly string[];
   readonly cwd: string;
+  /** The arguments are quoted already, for cmd.exe. */
+  readonly isVerbatim?: boolean;
   /** Names it in errors, such as `proxy_command (aws)`. Arguments may hold secrets, so it has none. */
   readonly label: string;
 }

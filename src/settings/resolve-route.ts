@@ -4,7 +4,7 @@ import { isSshSpec, SSH } from '../legs/ssh/spec.ts';
 import type { BastionSettings, SettingsSource } from '../model/bastion-settings.ts';
 import { checkDuration } from '../model/checks.ts';
 import { JumphostError } from '../model/problem.ts';
-import { DEFAULT_CONNECT_TIMEOUT_MS, type Path, type Route } from '../model/route.ts';
+import { type Command, DEFAULT_CONNECT_TIMEOUT_MS, type Path, type Route } from '../model/route.ts';
 import { tidied } from '../model/tidy.ts';
 import { askpassOf } from '../system/askpass.ts';
 import type { Machine } from '../system/machine.ts';
@@ -34,13 +34,15 @@ export async function resolveRoute(
 ): Promise<Route> {
   // The plugin has tidied its own already, but the command line has not.
   const settings = tidied(written, { ...BASTION_ATTRIBUTES, ...attributesOf(LEG_BLOCKS) });
-  const paths = await pathsTo({ settings, source, lastLeg: options.lastLeg ?? SSH }, machine, options);
+  const ran = new Map<string, Command>();
+  const paths = await pathsTo({ settings, source, lastLeg: options.lastLeg ?? SSH }, machine, { ...options, ran });
   const attemptTimeouts = paths.flat().map((leg) => (isSshSpec(leg) ? (leg.attemptTimeoutMs ?? 0) : 0));
   // The command prepares the login to a bastion, whose own route then has it.
   const skipsBastion = paths[0]?.[0]?.kind === 'direct';
   return {
     paths,
     beforeConnect: skipsBastion ? undefined : commandOf(settings, 'before_connect_command', machine),
+    reruns: ran.size > 0 ? [...ran.values()] : undefined,
     askpass: askpassOf(machine),
     // The default must not cut short an attempt that ssh_config gives more time.
     connectTimeoutMs: connectTimeoutOf(settings) ?? Math.max(DEFAULT_CONNECT_TIMEOUT_MS, ...attemptTimeouts),
@@ -49,12 +51,12 @@ export async function resolveRoute(
   };
 }
 
-async function pathsTo(bastion: Bastion, machine: Machine, options: RouteOptions): Promise<Path[]> {
+async function pathsTo(bastion: Bastion, machine: Machine, options: RouteOptions & { readonly ran: Map<string, Command> }): Promise<Path[]> {
   const { settings, lastLeg } = bastion;
   const { signal } = options;
   const { block, supports } = legKind(lastLeg);
   if (options.direct && supports.anyHost) return [[directSpec(await skipped(bastion, machine, options))]];
-  if (!block) return sshPaths(bastion, machine, signal);
+  if (!block) return sshPaths(bastion, machine, options);
 
   const leg = await block.resolve(blockIn(settings, block) ?? {}, { machine, settings, signal });
   const beneath = kindBeneath(block, bastion, machine);

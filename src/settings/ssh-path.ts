@@ -14,6 +14,7 @@ import { blockIn, type BlockKind, carrierOfSsh } from './leg-blocks.ts';
 import { proxyAt } from './proxy.ts';
 import { resolveHop } from './resolve-hop.ts';
 import { commandOf, connectTimeoutOf, durationOf, extraEnvOf } from './route-settings.ts';
+import type { Lookup } from './ssh-config/evaluate.ts';
 import { ConfigFiles } from './ssh-config/files.ts';
 import type { HostConfig } from './ssh-config/host-config.ts';
 import { expandArgument } from './ssh-config/tokens.ts';
@@ -23,7 +24,7 @@ import { withEnvironment, type WrittenHop, writtenHop } from './written-hop.ts';
 export async function sshPaths(
   { settings, source }: Bastion,
   machine: Machine,
-  signal?: AbortSignal,
+  { signal, ran }: Pick<Lookup, 'signal' | 'ran'>,
 ): Promise<Path[]> {
   const carrier = carrierOfSsh(settings);
   if (carrier) refuseRivalsOf(carrier, settings);
@@ -55,6 +56,7 @@ export async function sshPaths(
     machine,
     execTimeoutMs: connectTimeoutOf(settings) ?? DEFAULT_CONNECT_TIMEOUT_MS,
     signal,
+    ran,
   };
   const pathTo = async (bastion: WrittenHop): Promise<Path> => {
     const chain = await followJumps([...via, bastion], hasOwnProxy ? 'given' : 'own', lookup);

@@ -1,7 +1,7 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { formatDuration } from '../../model/duration.ts';
-import { messageOf } from '../../model/problem.ts';
+import type { Command } from '../../model/route.ts';
+import { abortable, isTimeout, withDeadline } from '../../net/deadline.ts';
+import { Child } from '../../system/child.ts';
 import { commandEnvironment, shellOf } from '../../system/commands.ts';
 import type { Machine } from '../../system/machine.ts';
 import { configError, type Line } from './lines.ts';
@@ -10,47 +10,39 @@ export interface ExecContext {
   readonly machine: Machine;
   readonly execTimeoutMs: number;
   readonly signal?: AbortSignal;
+  /** Gets each command that is run, by its text. */
+  readonly ran: Map<string, Command>;
+}
+
+function inShell(text: string, machine: Machine): Command {
+  const shell = shellOf(machine);
+  const isVerbatim = machine.platform === 'win32' && /(^|\\)cmd(\.exe)?$/i.test(shell);
+  const argv = isVerbatim ? [shell, '/d', '/s', '/c', `"${text}"`] : [shell, '-c', text];
+  return { argv, isVerbatim, env: commandEnvironment(machine), cwd: machine.cwd, label: 'Match exec' };
 }
 
 /** Runs the command of a `Match exec` in the user's shell. */
-export async function commandSucceeds(command: string, line: Line, context: ExecContext): Promise<boolean> {
-  const { machine, execTimeoutMs, signal } = context;
+export async function commandSucceeds(text: string, line: Line, context: ExecContext): Promise<boolean> {
+  const { machine, execTimeoutMs: timeoutMs, signal } = context;
   signal?.throwIfAborted();
-  const ownGroup = machine.platform !== 'win32';
-  // It gets none of our pipes: Terraform would wait for any daemon that it starts.
-  const child = spawn(command, {
-    shell: shellOf(machine),
-    env: commandEnvironment(machine),
-    cwd: machine.cwd,
-    stdio: 'ignore',
-    detached: ownGroup,
-    windowsHide: true,
-  });
-  const kill = (): void => {
-    if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
-    try {
-      process.kill(ownGroup ? -child.pid : child.pid, 'SIGKILL');
-    } catch {
-      // It ended a moment ago.
-    }
-  };
-  const timer = setTimeout(kill, execTimeoutMs);
-  process.once('exit', kill);
-  let code: unknown;
-  try {
-    [code] = (await once(child, 'exit', { signal })) as unknown[];
-  } catch (error) {
-    kill();
-    signal?.throwIfAborted();
-    throw configError(line, `Cannot start the shell for Match exec: ${messageOf(error)}`, 'Check SHELL.');
-  } finally {
-    clearTimeout(timer);
-    process.off('exit', kill);
-  }
-  if (code !== null) return code === 0;
+  const command = inShell(text, machine);
+  context.ran.set(text, command);
+  const child = new Child(command).showStderr([]);
+  child.stdin.end();
+  child.stdout.resume();
+  const { success, ran, description } = await withDeadline({ timeoutMs, signal }, (limit) =>
+    abortable(child.exit, limit),
+  )
+    .catch((error: unknown) => {
+      if (!isTimeout(error) || signal?.aborted) throw error;
+      return { success: false, ran: true, description: `did not end within ${formatDuration(timeoutMs)}` };
+    })
+    .finally(() => child.end());
+  if (description.startsWith('exited')) return success;
+  if (!ran) throw configError(line, `The shell for Match exec ${description}.`, 'Check SHELL.');
   throw configError(
     line,
-    `The command of Match exec was killed, or did not end within ${formatDuration(execTimeoutMs)}.`,
+    `The command of Match exec ${description}.`,
     'Run it by hand to see what it waits for, or raise connect_timeout.',
   );
 }

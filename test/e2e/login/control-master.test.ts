@@ -59,7 +59,7 @@ describe.each([
   test('connections carry any bytes, and a refused or abandoned one does the master no harm', async () => {
     const { machine, master, logins } = await start();
     const [link, echo] = [await dialOnce(GATE, machine), await startEchoTarget()];
-    const messages = [randomBytes(5_000_000), randomBytes(3), randomBytes(70_000)];
+    const messages = [randomBytes(5_000_000), ...Array.from({ length: 150 }, () => randomBytes(3))];
 
     const echoes = await Promise.all(
       messages.map(async (message) => buffer((await connectThrough(link, local(echo.port))).end(message))),
@@ -70,7 +70,7 @@ describe.each([
     await link.close();
     sshd.thaw();
 
-    expect(echoes.map((bytes, index) => bytes.equals(messages[index]))).toEqual([true, true, true]);
+    expect(echoes.every((bytes, index) => bytes.equals(messages[index]))).toBe(true);
     expect(refused).toMatchObject({ code: 'target-unreachable', tunnelSetting: 'target' });
     expect(await echoThrough(await dialOnce(GATE, machine))).toBe('ping');
     expect([master.child.running, sshd.logins()]).toEqual([true, logins]);

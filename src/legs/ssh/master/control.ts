@@ -48,10 +48,10 @@ const internals = process as unknown as {
 /** One connection to a master. Its requests are answered in order. */
 export class ControlConnection {
   readonly closed: Promise<unknown>;
+  readonly greeted: Promise<void>;
   readonly #pipe: Pipe;
   readonly #socket: Socket;
   readonly #waiting: ((message: Buffer) => void)[] = [];
-  readonly #greeted: Promise<void>;
   #unread = Buffer.alloc(0);
 
   constructor(file: ControlSocket) {
@@ -60,12 +60,13 @@ export class ControlConnection {
     this.#socket = new Socket({ handle: this.#pipe, manualStart: true } as SocketConstructorOpts).connect(file.path);
     this.#socket.on('data', (chunk: Buffer) => this.#read(chunk)).on('error', () => undefined);
     this.closed = new Promise((resolve) => this.#socket.once('close', resolve));
-    this.#greeted = this.#greet(file);
+    this.greeted = this.#greet(file);
+    this.greeted.catch(() => this.close());
   }
 
   /** Resolves to whether the master grants it, and rejects if the master is gone. */
   async request(type: number, body: Buffer = Buffer.alloc(0), sockets: Socket[] = []): Promise<boolean> {
-    await this.#greeted;
+    await this.greeted;
     this.#socket.write(strings(Buffer.concat([uint32(type), uint32(0), body])));
     for (const socket of this.#socket.destroyed ? [] : sockets) {
       const request = Object.assign(new (internals.binding('stream_wrap').WriteWrap)(), { oncomplete() {} });

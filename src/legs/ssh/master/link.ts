@@ -6,6 +6,7 @@ import type { Binding, Link, Stream } from '../../../dial/link.ts';
 import { type Address, formatAddress, formatTarget, type Target } from '../../../model/address.ts';
 import { errnoOf, JumphostError, messageOf, type Problem } from '../../../model/problem.ts';
 import { abortable } from '../../../net/deadline.ts';
+import { Serial } from '../../../system/serial.ts';
 import { CANCEL_MS, listenRefusedProblem } from '../channel/listen.ts';
 import { unansweredProblem } from '../channel/open.ts';
 import type { SshSpec } from '../spec.ts';
@@ -30,6 +31,7 @@ export class MasterLink implements Link {
   readonly #watch: ControlConnection;
   /** What is to end with the link. */
   readonly #cuts = new Set<() => void>();
+  readonly #connecting = new Serial();
   #lose: (problem: Problem) => void = () => undefined;
   #probedAt: number | undefined;
   #isClosed = false;
@@ -125,11 +127,23 @@ export class MasterLink implements Link {
     return this.#watch.request(REQUEST.aliveCheck);
   }
 
+  /** The system refuses connections past the master's short backlog. */
+  #connectInTurn(): Promise<ControlConnection> {
+    return this.#connecting.run(async () => {
+      const control = new ControlConnection(this.#file);
+      await control.greeted;
+      return control;
+    });
+  }
+
   /** Resolves to undefined if it is refused. ssh closes a descriptor to end a direction, so each has its own pair. */
   async #open(target: Target): Promise<MasterStream | undefined> {
     const { path } = this.#file;
-    const [up, down] = await Promise.all([openSocketPair(path), openSocketPair(path)]);
-    const control = new ControlConnection(this.#file);
+    const control = await this.#connectInTurn();
+    const [up, down] = await Promise.all([openSocketPair(path), openSocketPair(path)]).catch((error: unknown) => {
+      control.close();
+      throw error;
+    });
     const close = (): void => control.close();
     const stream = this.#streamOf({ input: down.ours, output: up.ours, closed: control.closed, close });
     let isGranted = false;
