@@ -60,7 +60,10 @@ function controlMasterFor(written: WrittenHop, { controlMaster }: HostConfig): C
   if (password ?? keys ?? certificates ?? agentSocket ?? useAgent === false)
     return { ...controlMaster, obstacle: 'the settings name the credentials to log in with' };
   if (hostKey ?? knownHostsFile)
-    return { ...controlMaster, obstacle: 'it cannot show a key to compare with host_key or known_hosts_file' };
+    return {
+      ...controlMaster,
+      obstacle: 'it cannot show a key to compare with host_key or known_hosts_file',
+    };
   return controlMaster;
 }
 

@@ -35,7 +35,10 @@ export async function resolveRoute(
   // The plugin has tidied its own already, but the command line has not.
   const settings = tidied(written, { ...BASTION_ATTRIBUTES, ...attributesOf(LEG_BLOCKS) });
   const ran = new Map<string, Command>();
-  const paths = await pathsTo({ settings, source, lastLeg: options.lastLeg ?? SSH }, machine, { ...options, ran });
+  const paths = await pathsTo({ settings, source, lastLeg: options.lastLeg ?? SSH }, machine, {
+    ...options,
+    ran,
+  });
   const attemptTimeouts = paths.flat().map((leg) => (isSshSpec(leg) ? (leg.attemptTimeoutMs ?? 0) : 0));
   // The command prepares the login to a bastion, whose own route then has it.
   const skipsBastion = paths[0]?.[0]?.kind === 'direct';
@@ -51,7 +54,11 @@ export async function resolveRoute(
   };
 }
 
-async function pathsTo(bastion: Bastion, machine: Machine, options: RouteOptions & { readonly ran: Map<string, Command> }): Promise<Path[]> {
+async function pathsTo(
+  bastion: Bastion,
+  machine: Machine,
+  options: RouteOptions & { readonly ran: Map<string, Command> },
+): Promise<Path[]> {
   const { settings, lastLeg } = bastion;
   const { signal } = options;
   const { block, supports } = legKind(lastLeg);

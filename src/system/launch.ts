@@ -26,13 +26,19 @@ const THIS_SYSTEM: LaunchSystem = { platform: process.platform, isFile };
 
 /** How to start one of the user's programs. On Windows that may be a batch file, as `gcloud` and `az` are. */
 export function launchOf(
-  { argv: [program = '', ...args], env, cwd, isVerbatim }: Pick<Command, 'argv' | 'env' | 'cwd' | 'isVerbatim'>,
+  {
+    argv: [program = '', ...args],
+    env,
+    cwd,
+    isVerbatim,
+  }: Pick<Command, 'argv' | 'env' | 'cwd' | 'isVerbatim'>,
   system: LaunchSystem = THIS_SYSTEM,
 ): Launch {
   const variable = (name: string): string | undefined =>
     Object.entries(env).find(([key]) => key.toUpperCase() === name)?.[1];
   const found = system.platform === 'win32' ? findOnWindows(program, cwd, variable, system) : undefined;
-  if (found === undefined || !BATCH_FILE.test(found)) return { file: program, args, options: { env, cwd, windowsVerbatimArguments: isVerbatim } };
+  if (found === undefined || !BATCH_FILE.test(found))
+    return { file: program, args, options: { env, cwd, windowsVerbatimArguments: isVerbatim } };
 
   // cmd.exe expands %NAME% even within quotes, but not in what a variable expanded to. So the line goes in one.
   const line = [`"${found}"`, ...args.map(quoteForBatchFile)].join(' ');

@@ -10,7 +10,14 @@ const PLACEHOLDER = new RegExp(`\\{(${FIELDS.join('|')})\\}`, 'g');
 const OWN_VARIABLE = new RegExp(`^TUNNEL_(\\d+_)?(${FIELDS.join('|').toUpperCase()})$`);
 
 /** Through the bastion, a cloud's SDK would get the bastion's credentials in place of this machine's. */
-const METADATA_HOSTS = ['169.254.169.254', '169.254.170.2', '169.254.170.23', 'fd00:ec2::254', 'fd00:ec2::23', 'metadata.google.internal'];
+const METADATA_HOSTS = [
+  '169.254.169.254',
+  '169.254.170.2',
+  '169.254.170.23',
+  'fd00:ec2::254',
+  'fd00:ec2::23',
+  'metadata.google.internal',
+];
 
 export function hasPlaceholder(words: readonly string[]): boolean {
   return words.some((word) => word.search(PLACEHOLDER) >= 0);
@@ -41,11 +48,27 @@ export function withTunnelVariables(env: Environment, endpoints: readonly Endpoi
 }
 
 /** More programs speak HTTP than SOCKS. The `h` of socks5h leaves names to the bastion. */
-export function proxyVariables(proxy: Endpoint, endpoints: readonly Endpoint[], env: Environment): Environment {
+export function proxyVariables(
+  proxy: Endpoint,
+  endpoints: readonly Endpoint[],
+  env: Environment,
+): Environment {
   const [socks, http] = [`socks5h://${formatAddress(proxy)}`, `http://${formatAddress(proxy)}`];
   const tunnels = endpoints.filter((endpoint) => endpoint !== proxy).map(({ host }) => host);
   const own = [env.no_proxy, env.NO_PROXY].flatMap((list) => list?.split(',') ?? []);
-  const direct = own.includes('*') ? '*' : [...new Set([...own, ...tunnels, ...METADATA_HOSTS])].filter(Boolean).join(',');
-  const variables = Object.entries({ ALL_PROXY: socks, HTTP_PROXY: http, HTTPS_PROXY: http, NO_PROXY: direct });
-  return Object.fromEntries(variables.flatMap(([name, value]) => [[name, value], [name.toLowerCase(), value]]));
+  const direct = own.includes('*')
+    ? '*'
+    : [...new Set([...own, ...tunnels, ...METADATA_HOSTS])].filter(Boolean).join(',');
+  const variables = Object.entries({
+    ALL_PROXY: socks,
+    HTTP_PROXY: http,
+    HTTPS_PROXY: http,
+    NO_PROXY: direct,
+  });
+  return Object.fromEntries(
+    variables.flatMap(([name, value]) => [
+      [name, value],
+      [name.toLowerCase(), value],
+    ]),
+  );
 }

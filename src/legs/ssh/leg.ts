@@ -63,7 +63,9 @@ export class SshLeg implements Leg {
 
   /** A proxy command may write keys and known_hosts. As with ssh, they count as they are once it has connected. */
   get #standsOnProgram(): boolean {
-    return this.#context.route.paths.some((path) => path[path.indexOf(this.#written) - 1]?.kind === 'command');
+    return this.#context.route.paths.some(
+      (path) => path[path.indexOf(this.#written) - 1]?.kind === 'command',
+    );
   }
 
   #becomeHop(hop: SshSpec): void {
@@ -196,7 +198,10 @@ export class SshLeg implements Leg {
 
 function withConfigNotes(problem: Problem, { configNotes }: SshSpec, masterNote?: string): Problem {
   const notes = configNotes.filter(({ stage }) => stage === 'connect' || stage === problem.stage);
-  return { ...problem, cause: [problem.cause, ...notes.map(({ text }) => text), masterNote ?? []].flat().join('\n\n') };
+  return {
+    ...problem,
+    cause: [problem.cause, ...notes.map(({ text }) => text), masterNote ?? []].flat().join('\n\n'),
+  };
 }
 
 async function verdictOf(

@@ -7,7 +7,11 @@ import { type Line, onlyWordOf, placeOf, wordsOf } from './lines.ts';
 import type { Options } from './options.ts';
 import { expandPath, tokensOf } from './tokens.ts';
 
-export function controlMasterOf(evaluation: Evaluation, way: Way, machine: Machine): ControlMaster | undefined {
+export function controlMasterOf(
+  evaluation: Evaluation,
+  way: Way,
+  machine: Machine,
+): ControlMaster | undefined {
   const line = evaluation.options.first('controlpath');
   // OpenSSH for Windows has no masters.
   if (!line || machine.platform === 'win32') return undefined;
@@ -20,7 +24,12 @@ export function controlMasterOf(evaluation: Evaluation, way: Way, machine: Machi
   }
 }
 
-function readControlPath(line: Line, evaluation: Evaluation, way: Way, machine: Machine): ControlMaster | undefined {
+function readControlPath(
+  line: Line,
+  evaluation: Evaluation,
+  way: Way,
+  machine: Machine,
+): ControlMaster | undefined {
   const { options } = evaluation;
   const word = onlyWordOf(line);
   if (word.toLowerCase() === 'none') return undefined;
@@ -39,7 +48,9 @@ function readControlPath(line: Line, evaluation: Evaluation, way: Way, machine: 
     !uses('hCkn') && !isForOneHost(line, options) && 'ControlPath is for several hosts, and has no %h',
     !isToldApart && `${placeOf(namesake)} names the same address, which ControlPath needs %n to tell apart`,
     destination.port !== usual.port && !uses('pC') && 'the settings name a port, and ControlPath has no %p',
-    destination.username !== usual.username && !uses('rC') && 'the settings name a user, and ControlPath has no %r',
+    destination.username !== usual.username &&
+      !uses('rC') &&
+      'the settings name a user, and ControlPath has no %r',
   ];
   return {
     paths: [...new Set(hashes)].flatMap((C) => expandPath(word, line, { ...tokens, C }, { machine }) ?? []),
@@ -52,7 +63,10 @@ function isForOneHost(line: Line, options: Options): boolean {
   const block = options.blockOf(line);
   if (block?.keyword !== 'host' || /[*?]/.test(block.rest)) return false;
   const hostName = options.first('hostname');
-  return wordsOf(block).length === 1 || (hostName !== undefined && options.blockOf(hostName) === block && !hostName.rest.includes('%'));
+  return (
+    wordsOf(block).length === 1 ||
+    (hostName !== undefined && options.blockOf(hostName) === block && !hostName.rest.includes('%'))
+  );
 }
 
 /** Another block's HostName for this address. Behind a jump host or a proxy, that may be another machine. */

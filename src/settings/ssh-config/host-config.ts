@@ -1,4 +1,10 @@
-import type { AlgorithmLists, ConfigNote, ControlMaster, KnownHostsCommand, LoginRules } from '../../legs/ssh/spec.ts';
+import type {
+  AlgorithmLists,
+  ConfigNote,
+  ControlMaster,
+  KnownHostsCommand,
+  LoginRules,
+} from '../../legs/ssh/spec.ts';
 import type { HostKeyPolicy } from '../../model/bastion-settings.ts';
 import { isIpv6Address } from '../../model/checks.ts';
 import type { Problem } from '../../model/problem.ts';

@@ -73,7 +73,8 @@ export class HttpExchange extends Duplex {
       this.push(null);
     });
     stream.on('close', () => {
-      if (stream.errored || !stream.readableEnded || this.readableEnded) this.destroy(stream.errored ?? undefined);
+      if (stream.errored || !stream.readableEnded || this.readableEnded)
+        this.destroy(stream.errored ?? undefined);
       else this.once('end', () => this.destroy());
     });
     if (stream.destroyed) this.destroy(stream.errored ?? undefined);
@@ -81,7 +82,11 @@ export class HttpExchange extends Duplex {
   }
 
   get undelivered(): number {
-    return undeliveredBytes(this.#stream) + this.writableLength - Math.min(this.writableLength, this.#stream.writableLength);
+    return (
+      undeliveredBytes(this.#stream) +
+      this.writableLength -
+      Math.min(this.writableLength, this.#stream.writableLength)
+    );
   }
 
   override _read(): void {

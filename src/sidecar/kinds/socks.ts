@@ -54,7 +54,8 @@ function badGreeting(): JumphostError {
   return new JumphostError({
     code: 'bad-greeting',
     stage: 'forward',
-    cause: 'A client sent neither SOCKS5 without a password, nor HTTP CONNECT, nor a request for an `http://` URL.',
+    cause:
+      'A client sent neither SOCKS5 without a password, nor HTTP CONNECT, nor a request for an `http://` URL.',
     remedy: 'Give the client `socks5_url` or `http_url` as its proxy, and not as the address of its server.',
   });
 }

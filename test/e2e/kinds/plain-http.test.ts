@@ -40,7 +40,12 @@ beforeAll(async () => {
 
 test("under exec --socks, a Go program's requests each reach their own host, if allowed", async () => {
   const [a, b] = [await startSite('a'), await startSite('b')];
-  const hosts = [`a.internal:${a.port}`, `b.internal:${b.port}`, `a.internal:${a.port}`, `other.example:${a.port}`];
+  const hosts = [
+    `a.internal:${a.port}`,
+    `b.internal:${b.port}`,
+    `a.internal:${a.port}`,
+    `other.example:${a.port}`,
+  ];
   const client = await goProgram(join(ROOT, 'test/support/go-client'), []);
   const urls = hosts.map((host, index) => `http://${host}/${index}?q=%2F`);
 
@@ -56,10 +61,13 @@ test('a request that follows another on one connection never reaches the first h
   const first = await startStubborn(
     'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nok',
   );
-  const head = 'Transfer-Encoding: chunked\r\nProxy-Authorization: Basic eA==\r\nConnection: keep-alive\r\n\r\n';
+  const head =
+    'Transfer-Encoding: chunked\r\nProxy-Authorization: Basic eA==\r\nConnection: keep-alive\r\n\r\n';
   const client = connect(proxy, '127.0.0.1');
 
-  client.write(`PUT ${first.url} HTTP/1.1\r\n${head}2\r\nhi\r\n0\r\n\r\nGET http://b.internal/secret HTTP/1.1\r\n\r\n`);
+  client.write(
+    `PUT ${first.url} HTTP/1.1\r\n${head}2\r\nhi\r\n0\r\n\r\nGET http://b.internal/secret HTTP/1.1\r\n\r\n`,
+  );
 
   expect(await text(client)).toBe(
     'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok',

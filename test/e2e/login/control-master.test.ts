@@ -5,7 +5,11 @@ import { chownSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
+import { RouteDialer } from '../../../src/dial/dialer.ts';
+import { LEGS } from '../../../src/legs/kinds.ts';
 import { problemOf } from '../../../src/model/problem.ts';
+import { resolveRoute } from '../../../src/settings/resolve-route.ts';
+import { HostKeyWitness } from '../../../src/sidecar/host-keys.ts';
 import { Relay } from '../../../src/sidecar/relay.ts';
 import { configureGate, startControlMaster } from '../../support/control-master.ts';
 import { connectThrough, dialerFor, dialOnce, dialProblem, echoThrough } from '../../support/dialling.ts';
@@ -36,7 +40,10 @@ let sshd;
 
 beforeAll(async () => void (sshd = await startSshd()));
 
-async function withMaster(lines = '', { ssh = pinnedProgram('ssh'), port = sshd.port, args = ['gate'] } = {}) {
+async function withMaster(
+  lines = '',
+  { ssh = pinnedProgram('ssh'), port = sshd.port, args = ['gate'] } = {},
+) {
   const machine = machineWith();
   configureGate(machine.home, sshd, lines, port);
   const master = await startControlMaster(await ssh, machine.home, sshd, args);
@@ -83,13 +90,18 @@ describe.each([
     const { port } = await startTcpTarget(answerTransfer);
     const arrived = arrivalOf(1);
     const link = await dialOnce(GATE, machine);
-    (await connectThrough(link, local(port))).end(depositBytes({ seed: 1, up: 800_000, targetBytesPerSecond: 2e6 }));
+    (await connectThrough(link, local(port))).end(
+      depositBytes({ seed: 1, up: 800_000, targetBytesPerSecond: 2e6 }),
+    );
     await link.close();
     wire.reset();
     expect(await arrived).toBe('complete');
 
     const stalling = await faultsBefore(sshd.port);
-    const stalled = await dialOnce({ ...GATE, connect_timeout: '1s' }, (await start({ port: stalling.port })).machine);
+    const stalled = await dialOnce(
+      { ...GATE, connect_timeout: '1s' },
+      (await start({ port: stalling.port })).machine,
+    );
     const stream = await connectThrough(stalled, local(port));
     stalling.stall();
     stream.end(depositBytes({ seed: 2, up: 1000 }));
@@ -152,8 +164,12 @@ test('a master reaches a Unix socket, and gives way to a login where it does not
 
   expect(await text(await connectThrough(link, { socketPath }))).toBe('hello');
 
-  expect(await refusal(connectThrough(link, { socketPath: '/no/such' }))).toMatchObject({ code: 'connection-lost' });
-  expect((await refusal(dialer.dial())).cause).toMatch(/ControlMaster .* not used: it did not reach \/no\/such/);
+  expect(await refusal(connectThrough(link, { socketPath: '/no/such' }))).toMatchObject({
+    code: 'connection-lost',
+  });
+  expect((await refusal(dialer.dial())).cause).toMatch(
+    /ControlMaster .* not used: it did not reach \/no\/such/,
+  );
 });
 
 test('a master whose connection has gone silent is given up, and passed over', async () => {
@@ -208,9 +224,14 @@ test('a master is not used where it might be another login or another place', as
     [{ proxy_command: ['/bin/false'] }, /another way/],
   ];
   for (const [settings, reason] of cases)
-    expect((await dialProblem({ ...GATE, ...settings }, machine)).cause).toMatch(new RegExp(`not used: .*${reason.source}`));
+    expect((await dialProblem({ ...GATE, ...settings }, machine)).cause).toMatch(
+      new RegExp(`not used: .*${reason.source}`),
+    );
 
-  const socket = join(home, readdirSync(home).find((name) => name !== '.ssh'));
+  const socket = join(
+    home,
+    readdirSync(home).find((name) => name !== '.ssh'),
+  );
   renameSync(socket, join(home, '127.0.0.1'));
   const byHost = `ControlPath ${home}/%h`;
   const configs = [
@@ -223,7 +244,9 @@ test('a master is not used where it might be another login or another place', as
   ];
   for (const [lines, settings, reason] of configs) {
     configureGate(home, sshd, lines);
-    expect((await dialProblem({ ...GATE, ...settings }, machine)).cause).toMatch(new RegExp(`not used: .*${reason.source}`));
+    expect((await dialProblem({ ...GATE, ...settings }, machine)).cause).toMatch(
+      new RegExp(`not used: .*${reason.source}`),
+    );
   }
 
   configureGate(home, sshd, `ControlPath ${home}/link`);
@@ -235,6 +258,21 @@ test('a master is not used where it might be another login or another place', as
   if (IS_ROOT) chownSync(join(home, '127.0.0.1'), 65534, 65534);
   else renameSync(join(home, '127.0.0.1'), join(home, 'gone'));
   expect((await dialProblem(GATE, machine)).code).toBe('login-refused');
+});
+
+test("a run that remembers a key cannot join a master's login to a host that known_hosts lacks", async () => {
+  const { machine } = await withMaster();
+  writeFiles(machine.home, { '.ssh/known_hosts': '' });
+  const keyWitness = new HostKeyWitness(() => []);
+  const observer = { keyWitness, log: () => undefined, warn: () => undefined };
+  const route = await resolveRoute(GATE, 'bastion', machine);
+  const link = await new RouteDialer(route, LEGS, observer).dial(AbortSignal.timeout(60_000));
+  onCleanUp(() => link.close());
+
+  keyWitness.checkAlone({ keys: {} });
+
+  const keys = { [`[127.0.0.1]:${sshd.port}`]: sshd.hostKey.publicKey };
+  expect(() => keyWitness.checkAlone({ keys })).toThrow('cannot show its key');
 });
 
 test('Terraform plans and applies on the login of a master, unless the state has a key that ssh did not check', async () => {

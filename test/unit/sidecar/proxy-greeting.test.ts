@@ -102,13 +102,19 @@ test.each([
 test('a chunked body ends at its last byte, however it arrives', () => {
   const pieces = fc.array(fc.uint8Array({ minLength: 1, maxLength: 40 }));
   fc.assert(
-    fc.property(pieces, fc.constantFrom('', 'Sum: 1\r\n'), fc.uint8Array(), fc.nat(), (chunks, trailer, next, at) => {
-      const framed = chunks.flatMap((chunk) => [`${chunk.length.toString(16)};x=1\r\n`, chunk, '\r\n']);
-      const body = Buffer.concat([...framed, `0\r\n${trailer}\r\n`].map((part) => Buffer.from(part)));
-      const [wire, scanner] = [Buffer.concat([body, next]), new BodyScanner('chunked')];
-      const cut = at % wire.length;
-      expect(scanner.take(wire.subarray(0, cut)) + scanner.take(wire.subarray(cut))).toBe(body.length);
-    }),
+    fc.property(
+      pieces,
+      fc.constantFrom('', 'Sum: 1\r\n'),
+      fc.uint8Array(),
+      fc.nat(),
+      (chunks, trailer, next, at) => {
+        const framed = chunks.flatMap((chunk) => [`${chunk.length.toString(16)};x=1\r\n`, chunk, '\r\n']);
+        const body = Buffer.concat([...framed, `0\r\n${trailer}\r\n`].map((part) => Buffer.from(part)));
+        const [wire, scanner] = [Buffer.concat([body, next]), new BodyScanner('chunked')];
+        const cut = at % wire.length;
+        expect(scanner.take(wire.subarray(0, cut)) + scanner.take(wire.subarray(cut))).toBe(body.length);
+      },
+    ),
     SEEDED,
   );
 });

@@ -1,7 +1,7 @@
 // The client's side of OpenSSH's PROTOCOL.mux, in passenger mode. Proxy mode would need no descriptors, but a master
 // exits with "no remote_id" when a proxy client leaves after a refused channel, and takes the user's shells with it.
 import { lstatSync } from 'node:fs';
-import { Socket, type SocketConstructorOpts } from 'node:net';
+import { Socket } from 'node:net';
 import { Reader, strings, uint32 } from '../wire.ts';
 
 const VERSION = 4;
@@ -57,7 +57,8 @@ export class ControlConnection {
   constructor(file: ControlSocket) {
     const { Pipe, constants } = internals.binding('pipe_wrap');
     this.#pipe = new Pipe(constants.IPC);
-    this.#socket = new Socket({ handle: this.#pipe, manualStart: true } as SocketConstructorOpts).connect(file.path);
+    const options: object = { handle: this.#pipe, manualStart: true };
+    this.#socket = new Socket(options).connect(file.path);
     this.#socket.on('data', (chunk: Buffer) => this.#read(chunk)).on('error', () => undefined);
     this.closed = new Promise((resolve) => this.#socket.once('close', resolve));
     this.greeted = this.#greet(file);

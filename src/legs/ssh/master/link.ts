@@ -140,10 +140,12 @@ export class MasterLink implements Link {
   async #open(target: Target): Promise<MasterStream | undefined> {
     const { path } = this.#file;
     const control = await this.#connectInTurn();
-    const [up, down] = await Promise.all([openSocketPair(path), openSocketPair(path)]).catch((error: unknown) => {
-      control.close();
-      throw error;
-    });
+    const [up, down] = await Promise.all([openSocketPair(path), openSocketPair(path)]).catch(
+      (error: unknown) => {
+        control.close();
+        throw error;
+      },
+    );
     const close = (): void => control.close();
     const stream = this.#streamOf({ input: down.ours, output: up.ours, closed: control.closed, close });
     let isGranted = false;
@@ -190,7 +192,8 @@ export class MasterLink implements Link {
       stage: 'forward',
       hop: this.name,
       cause: `The ControlMaster at ${this.#file.path} no longer carries the tunnels: ${reason}.`,
-      remedy: 'Connections that were in flight are cut. Later ones use a new master, or a login of their own.',
+      remedy:
+        'Connections that were in flight are cut. Later ones use a new master, or a login of their own.',
       transient: true,
     };
     if (!this.#isClosed) this.failure = reason;

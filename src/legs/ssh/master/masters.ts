@@ -63,7 +63,9 @@ export class Masters {
     if (typeof link !== 'string' && context.keyWitness) {
       // A run that joins later may remember a key.
       const refusal = this.#refusal.bind(this);
-      void link.lost.then(context.keyWitness.show({ name: lookupName(hop), key: '', isKept: () => false, refusal }));
+      void link.lost.then(
+        context.keyWitness.show({ name: lookupName(hop), key: '', isKept: () => false, refusal }),
+      );
     }
     return link;
   }

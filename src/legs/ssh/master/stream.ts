@@ -43,11 +43,11 @@ export class MasterStream extends Duplex {
       if (!this.#isRefused) this.#unanswered = 0;
       if (!this.push(chunk)) input.pause();
     });
-    input.on('error', (error) => this.destroy(error));
+    input.on('error', (error) => input.readableEnded || this.destroy(error));
     input.on('end', () => {
       checkMaster().then(
         () => this.push(null),
-        (error: Error) => this.destroy(error),
+        (error: unknown) => this.destroy(error as Error),
       );
     });
     // Linux fails a read if the peer closed with bytes unread.
@@ -65,7 +65,8 @@ export class MasterStream extends Duplex {
 
   get #loss(): JumphostError | undefined {
     if (!this.#isRefused || this.#unanswered <= (this.#hasReceived ? GOODBYE_BYTES : 0)) return undefined;
-    const cause = "The target ended its side of a connection, after which ssh's ControlMaster sends it no more.";
+    const cause =
+      "The target ended its side of a connection, after which ssh's ControlMaster sends it no more.";
     return new JumphostError(lossProblem(cause));
   }
 
@@ -94,7 +95,10 @@ export class MasterStream extends Duplex {
       done(failure);
     };
     carried.input.destroy();
-    if (!this.#awaitsDelivery) return finish(error);
+    if (!this.#awaitsDelivery) {
+      finish(error);
+      return;
+    }
     carried.output.end();
     carried.closed.then(this.#checkMaster).then(() => finish(this.#loss), finish);
   }
