@@ -1,0 +1,29 @@
+import type { LegKind } from '../kind.ts';
+import { IAP_ATTRIBUTES, splitInstance, validateIap } from './attributes.ts';
+import { placeOf, resolveIap } from './resolve.ts';
+import { BLOCK, GCP_IAP, type IapSpec, pathOf } from './spec.ts';
+
+/** The project and the instance pick the machine, whoever the caller is. */
+const CREDENTIALS = ['access_token', 'credentials'];
+
+export const gcpIapKind: LegKind<IapSpec, typeof IAP_ATTRIBUTES> = {
+  name: GCP_IAP,
+  supports: { anyHost: false, halfClose: false },
+  block: {
+    name: BLOCK,
+    description:
+      "Goes through Google's Identity-Aware Proxy: by itself for `jumphost_iap`, and as the way to the first hop for SSH.",
+    attributes: IAP_ATTRIBUTES,
+    recorded: Object.keys(IAP_ATTRIBUTES).filter((name) => !CREDENTIALS.includes(name)),
+    credentials: CREDENTIALS,
+    validate: validateIap,
+    portKey: (written, machine) => Object.values(placeOf(written, machine)) as string[],
+    sshHostname: ({ instance }) => splitInstance(instance ?? '').instance,
+    keylessLogin: ({ os_login }) => (os_login ? 'os_login' : undefined),
+    reachesServers: ({ dest_group }) => Boolean(dest_group),
+    identify: (written, machine) => Promise.resolve().then(() => pathOf(placeOf(written, machine))),
+    resolve: resolveIap,
+  },
+  secrets: ({ source }) => (source && 'text' in source ? [source.text] : []),
+  load: async (spec, context) => (await import('./leg.ts')).iapLeg(spec, context),
+};
