@@ -85,11 +85,24 @@ export function kindBeneath(block: LegBlock, bastion: Bastion, machine: Machine)
   return block.through?.(blockIn(settings, block) ?? {}, isConfigured);
 }
 
+/** The kinds with a block on a tunnel's route, from first to last. `asked` is SSH for a kind that carries SSH. */
+export function kindsInUse(
+  bastion: Bastion,
+  machine: Machine,
+  asked = bastion.lastLeg,
+): (BlockKind & { asked: string })[] {
+  const kind =
+    asked === SSH ? carrierOfSsh(bastion.settings) : BLOCK_KINDS.find(({ name }) => name === asked);
+  if (!kind) return [];
+  const beneath = kindBeneath(kind.block, bastion, machine);
+  return [...(beneath === undefined ? [] : kindsInUse(bastion, machine, beneath)), { ...kind, asked }];
+}
+
 /** What the blocks in use add to `tunnelKey`: nothing for plain SSH, whose ports are already written down. */
-export function portKeysOf(bastion: Bastion, machine: Machine, last = bastion.lastLeg): unknown[] {
-  const { block } = last === SSH ? (carrierOfSsh(bastion.settings) ?? {}) : legKind(last);
-  if (!block) return [];
-  const beneath = kindBeneath(block, bastion, machine);
-  const own = [last, block.name, ...block.portKey(blockIn(bastion.settings, block) ?? {}, machine)];
-  return [...(beneath === undefined ? [] : portKeysOf(bastion, machine, beneath)), own];
+export function portKeysOf(bastion: Bastion, machine: Machine): unknown[] {
+  return kindsInUse(bastion, machine).map(({ asked, block }) => [
+    asked,
+    block.name,
+    ...block.portKey(blockIn(bastion.settings, block) ?? {}, machine),
+  ]);
 }

@@ -12,8 +12,8 @@ export interface ServerCertificate {
   ca: string;
 }
 
-/** A certificate from a new authority that names `hostname` and nothing else. */
-export async function issueCertificate(hostname: string): Promise<ServerCertificate> {
+/** A certificate from a new authority that has these names and no other. */
+export async function issueCertificate(hostname: string, ...others: string[]): Promise<ServerCertificate> {
   const folder = scratchFolder();
   const issue = (file: string, subject: string, ...more: string[]): Promise<string> => {
     const request = `req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout ${file}.key -out ${file}.crt`;
@@ -22,10 +22,10 @@ export async function issueCertificate(hostname: string): Promise<ServerCertific
     });
   };
   await issue('ca', 'Test authority');
-  const extensions = [`subjectAltName=DNS:${hostname}`, 'basicConstraints=CA:FALSE'].flatMap((text) => [
-    '-addext',
-    text,
-  ]);
+  const extensions = [
+    `subjectAltName=DNS:${[hostname, ...others].join(',DNS:')}`,
+    'basicConstraints=CA:FALSE',
+  ].flatMap((text) => ['-addext', text]);
   await issue('server', hostname, '-CA', 'ca.crt', '-CAkey', 'ca.key', ...extensions);
   const caFile = join(folder, 'ca.crt');
   return {

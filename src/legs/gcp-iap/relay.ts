@@ -12,7 +12,7 @@ import type { GoogleApi } from './api.ts';
 import { checkInstance } from './instance.ts';
 import { denied, googleUnreachable, notFound, refused } from './problems.ts';
 import { pathOf } from './spec.ts';
-import { type Closing, IapStream } from './stream.ts';
+import { type Closing, hangUp, IapStream } from './stream.ts';
 
 const CLOSE = { cannotConnect: 4003, reauthenticate: 4004, notAuthorized: 4033, notFound: 4047 } as const;
 /** The relay has forgotten the session, cannot rewind it, or no longer finds or allows its target. */
@@ -118,7 +118,7 @@ function dialRelay(
         ? undefined
         : { ...closing, reason: quoted(closing.reason, [credentials.token]) };
     } catch (error) {
-      socket.terminate();
+      hangUp(socket);
       throw error;
     }
   });

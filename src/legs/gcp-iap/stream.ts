@@ -17,7 +17,6 @@ const ACK_BYTES = 256 * 1024;
 /** The most that is kept for a resume, and that is read ahead of a stalled reader. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
 const SILENT_PINGS = 3;
-/** How long the goodbye of an abandoned connection may take. Without it, the relay would wait for a resume. */
 const GOODBYE_MS = 2000;
 
 export interface Closing {
@@ -31,6 +30,13 @@ export interface StreamOptions {
   resume(stream: IapStream, closing: Closing, signal: AbortSignal): Promise<void>;
   /** The problem of a connection that cannot go on. `what` completes "IAP ...". */
   lost(what: string): Problem;
+}
+
+/** Says goodbye without waiting for it. After a mere cut, the relay would keep the target's connection for a resume. */
+export function hangUp(socket: WebSocket): void {
+  socket.resume();
+  socket.close(NORMAL_CLOSURE);
+  setTimeout(() => socket.terminate(), GOODBYE_MS).unref();
 }
 
 /** One TCP connection through the relay. It outlives its WebSockets: each side keeps what the other has not acknowledged. */
@@ -101,7 +107,7 @@ export class IapStream extends Duplex implements Stream {
           this.#onMessage(message, socket);
         } catch {
           this.#fail(new JumphostError(this.#options.lost('sent a message that breaks its protocol')));
-          socket.terminate();
+          hangUp(socket);
         }
         if (socket === this.#socket) resolve(undefined);
       });
@@ -223,11 +229,8 @@ export class IapStream extends Duplex implements Stream {
 
   /** Gives up at once, also what a destroyed stream was still delivering. */
   abandon(): void {
-    const socket = this.#socket;
     this.#abandoned.abort();
-    socket?.resume();
-    socket?.close(NORMAL_CLOSURE);
-    setTimeout(() => socket?.terminate(), GOODBYE_MS).unref();
+    if (this.#socket) hangUp(this.#socket);
     if (!this.destroyed || this.#pendingClose)
       this.#fail(new JumphostError(this.#options.lost('was left before the connection ended')));
   }
