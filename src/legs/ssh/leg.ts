@@ -57,7 +57,13 @@ export class SshLeg implements Leg {
 
   establish(below: Link, attempt: Attempt): Promise<Link> {
     if (below.farEnd) this.#becomeHop(hopAt(this.#written, below.farEnd));
-    const reword = (problem: Problem): Problem => withConfigNotes(problem, this.#hop, this.#masters?.note);
+    const remedy = below.farEnd?.key?.remedy;
+    const reword = (problem: Problem): Problem =>
+      withConfigNotes(
+        remedy && problem.code === 'login-refused' ? { ...problem, remedy } : problem,
+        this.#hop,
+        this.#masters?.note,
+      );
     return attempt.part({ reword }, (part) => this.#establish(below, part));
   }
 
