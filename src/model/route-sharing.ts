@@ -19,6 +19,7 @@ export function routeKey(route: Route | null): string {
 export function loginPartOf(route: Route): Route {
   const view = (one: Route): Route => ({
     ...one,
+    reruns: undefined,
     askpass: undefined,
     connectTimeoutMs: 0,
     retryLogin: false,
