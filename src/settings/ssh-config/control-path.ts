@@ -38,7 +38,10 @@ function readControlPath(
   const uses = (letters: string): boolean =>
     [...word.matchAll(/%(.)/g)].some(([, letter = '']) => letters.includes(letter));
 
-  const namesake = uses('hCk') && !uses('n') ? namesakeOf(evaluation) : undefined;
+  // Behind a jump host or a proxy, even an equal address, port and user may be another machine's.
+  const hasProxies = evaluation.destinationLines.some(({ keyword }) => keyword !== 'hostname');
+  const isExact = uses('n') || (!hasProxies && uses('pC') && uses('rC'));
+  const namesake = uses('hCk') && !isExact ? namesakeOf(evaluation) : undefined;
   const isToldApart = !namesake || (destination.jumpHost !== '' && uses('Cj'));
   // Older releases of OpenSSH leave the jump host out of %C.
   const hashes = [tokens.C, ...(namesake ? [] : [tokensOf({ ...destination, jumpHost: '' }, machine).C])];
@@ -69,9 +72,8 @@ function isForOneHost(line: Line, options: Options): boolean {
   );
 }
 
-/** Another block's HostName for this address. Behind a jump host or a proxy, that may be another machine. */
+/** Another block's HostName for this address. */
 function namesakeOf({ options, destinationLines }: Evaluation): Line | undefined {
-  if (destinationLines.every(({ keyword }) => keyword === 'hostname')) return undefined;
   const host = options.destination().host.toLowerCase();
   return destinationLines.find(
     (line) =>

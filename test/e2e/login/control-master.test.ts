@@ -239,6 +239,7 @@ test('a master is not used where it might be another login or another place', as
     [byHost, { port: stranger.port }, /no %p/],
     [`Host *\nControlPath ${home}/127.0.0.1`, {}, /several hosts/],
     [`${byHost}\nHost dev\nHostName 127.0.0.1\nProxyJump elsewhere`, {}, /line 4 names the same address/],
+    [`${byHost}\nHost dev\nHostName 127.0.0.1\nPort 2222`, {}, /line 4 names the same address/],
     [`${byHost}\nStrictHostKeyChecking no`, {}, /even if the host key has changed/],
     [`${byHost}\nUserKnownHostsFile /dev/null`, { host_key_policy: 'strict' }, /has to be checked/],
   ];
