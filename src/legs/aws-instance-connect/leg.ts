@@ -6,9 +6,12 @@ import type { Problem } from '../../model/problem.ts';
 import { batchWrites } from '../../net/batch-writes.ts';
 import { Account } from '../aws/account.ts';
 import type { Instance } from '../aws/instances.ts';
+import { WebSocketStream } from '../cloud/websocket-stream.ts';
 import { type Endpoint, findEndpoint } from './endpoint.ts';
 import type { InstanceConnectSpec } from './spec.ts';
-import { TunnelStream } from './stream.ts';
+
+/** What the AWS CLI sends at most. */
+const MESSAGE_BYTES = 65_000;
 
 /** Each connection is a WebSocket of its own, so there is nothing to close. */
 export function instanceConnectLeg(spec: InstanceConnectSpec, context: LegContext): Leg {
@@ -60,5 +63,7 @@ async function openTunnel(
     };
   };
   const socket = await client.webSocket('ec2-instance-connect:OpenTunnel', url, 'query', attempt);
-  return batchWrites(new TunnelStream(socket, unreachable));
+  const whyLost = 'It ends every tunnel after an hour.';
+  const tunnel = { peer: 'endpoint', messageBytes: MESSAGE_BYTES, secrets: [], whyLost, unreachable };
+  return batchWrites(new WebSocketStream(socket, tunnel));
 }

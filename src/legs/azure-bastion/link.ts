@@ -1,0 +1,177 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Attempt } from '../../dial/attempt.ts';
+import type { LegContext } from '../../dial/leg.ts';
+import type { FarEnd, Link, Stream } from '../../dial/link.ts';
+import { formatTarget, type Target } from '../../model/address.ts';
+import { LIMITS } from '../../model/limits.ts';
+import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
+import { batchWrites } from '../../net/batch-writes.ts';
+import { UpgradeRefused } from '../../net/websocket.ts';
+import { quoted } from '../../system/redact.ts';
+import { destroyWhenSilent } from '../cloud/half-close.ts';
+import { objectIn, textOf } from '../cloud/json.ts';
+import { portOnMachine } from '../cloud/one-machine.ts';
+import { WebSocketStream } from '../cloud/websocket-stream.ts';
+import type { AzureClient } from './client.ts';
+import { azureRefused } from './problems.ts';
+import type { AzureTarget } from './resources.ts';
+import { BastionSessions } from './sessions.ts';
+import { type AzureBastionSpec, BLOCK, isCluster } from './spec.ts';
+
+/** What the Azure CLI sends at most. Whether Bastion takes more is not known. */
+const MESSAGE_BYTES = 4096;
+const PORTS_OF_ADDRESSES = [22, 3389];
+/**
+ * Bastion never says that the target has accepted, and may break a WebSocket off right after opening it. So a new one
+ * must stay open for a moment, or bring a byte: for a check this long, and for a connection as long as it took to open.
+ */
+const PROBATION_MS = { check: 1000, connectionAtMost: 200 };
+
+interface LinkParts {
+  readonly spec: AzureBastionSpec;
+  readonly context: LegContext;
+  readonly client: AzureClient;
+  readonly host: string;
+  readonly target: AzureTarget;
+  readonly farEnd: FarEnd;
+}
+
+class BastionStream extends WebSocketStream {
+  override _final(done: () => void): void {
+    destroyWhenSilent(this, () => this.receivedBytes);
+    done();
+  }
+}
+
+/** Each connection is a session and a WebSocket of its own. */
+export class BastionLink implements Link {
+  readonly name: string;
+  readonly farEnd: FarEnd;
+  readonly #parts: LinkParts;
+  readonly #sessions: BastionSessions;
+  readonly #streams = new Set<BastionStream>();
+
+  constructor(parts: LinkParts) {
+    this.name = parts.context.hop;
+    this.farEnd = parts.farEnd;
+    this.#parts = parts;
+    this.#sessions = new BastionSessions(parts.client, parts.host, parts.context);
+  }
+
+  async prepare(target: Target, attempt: Attempt): Promise<void> {
+    await this.#sessions.create(this.#parts.target, this.#portOf(target), Promise.resolve(), attempt);
+  }
+
+  async check(target: Target, attempt: Attempt): Promise<void> {
+    (await this.#open(this.#portOf(target), attempt, PROBATION_MS.check)).destroy();
+  }
+
+  async connect(target: Target, attempt: Attempt): Promise<Stream> {
+    const port = this.#portOf(target);
+    const stream = await this.#open(port, attempt).catch((error: unknown) => {
+      // No byte has passed yet, and a new session often works where the first did not.
+      if (attempt.ended.aborted || !problemOf(error).transient) throw error;
+      return this.#open(port, attempt);
+    });
+    return batchWrites(stream);
+  }
+
+  async close(): Promise<void> {
+    for (const stream of this.#streams) stream.abort();
+    await this.#sessions.allDeleted();
+  }
+
+  #portOf(wanted: Target): number {
+    const { spec, target } = this.#parts;
+    const refusal = (cause: string, remedy: string): JumphostError =>
+      new JumphostError({
+        code: 'invalid-setting',
+        stage: 'forward',
+        tunnelSetting: 'target',
+        cause,
+        remedy,
+      });
+    let port: number;
+    try {
+      // SSH's hop may have any name.
+      port = spec.isCarrier && 'port' in wanted ? wanted.port : portOnMachine(wanted, BLOCK, target.names);
+    } catch (error) {
+      if (!isCluster(target.form.resourceId)) throw error;
+      throw refusal(
+        `The cluster of \`target_id\` is ${target.names[0]}, and the target is ${formatTarget(wanted)}.`,
+        "Give that cluster's own URL. For any other host, use `jumphost_ssh` with a VM in `target_id`.",
+      );
+    }
+    if (!('ip' in spec.target) || PORTS_OF_ADDRESSES.includes(port)) return port;
+    throw refusal(
+      `With \`target_ip\`, Azure Bastion allows only the ports 22 and 3389, and not ${port}.`,
+      'Name the VM in `target_id`. For a service that is no VM, use `jumphost_ssh` through one.',
+    );
+  }
+
+  async #open(port: number, attempt: Attempt, probationMs?: number): Promise<BastionStream> {
+    const { client, host, target } = this.#parts;
+    let endSession = (): void => undefined;
+    const isOver = new Promise<void>((resolve) => (endSession = resolve));
+    const secrets: string[] = [];
+    let stream: BastionStream | undefined;
+    try {
+      const { authToken, websocketToken, nodeId } = await this.#sessions.create(
+        target,
+        port,
+        isOver,
+        attempt,
+      );
+      secrets.push(authToken, websocketToken);
+      const url = new URL(
+        `wss://${host}/webtunnelv2/${websocketToken}?X-Node-Id=${encodeURIComponent(nodeId)}`,
+      );
+      const startedAt = performance.now();
+      const socket = await client.transport.webSocket(
+        url,
+        { maxMessageBytes: LIMITS.cloudAnswerBytes },
+        attempt,
+      );
+      const unreachable = (what: string): Problem => this.#unreachable(port, what);
+      const opened = new BastionStream(socket, {
+        peer: 'bastion',
+        messageBytes: MESSAGE_BYTES,
+        secrets,
+        whyLost: 'It drops connections when it is scaled or maintained.',
+        unreachable,
+      });
+      this.#streams.add((stream = opened));
+      opened.once('close', endSession).once('close', () => this.#streams.delete(opened));
+
+      const ms = probationMs ?? Math.min(performance.now() - startedAt, PROBATION_MS.connectionAtMost);
+      attempt.waitFor(() => unreachable('got no answer in time'));
+      const failure = await attempt.until(Promise.race([opened.firstByte, sleep(ms, undefined)]));
+      if (failure) throw new JumphostError(failure);
+      return opened;
+    } catch (error) {
+      stream?.abort();
+      endSession();
+      if (!(error instanceof UpgradeRefused)) throw error;
+      const words = quoted(textOf(objectIn(error.body).message), secrets) || `status ${error.status}`;
+      const remedy =
+        'Check that no proxy on the way forbids WebSockets, and that the bastion is not being changed.';
+      // Now and then Bastion leaves a header out of its 101, which is a fault of its own like any 5xx.
+      const status = error.status === 101 ? 502 : error.status;
+      throw azureRefused('bastion_id', `${host} refused the WebSocket: ${words}.`, remedy, status);
+    }
+  }
+
+  #unreachable(port: number, what: string): Problem {
+    const { spec, target } = this.#parts;
+    return {
+      ...(spec.isCarrier
+        ? { code: 'unreachable', stage: 'connect' }
+        : { code: 'target-unreachable', stage: 'forward', tunnelSetting: 'target' }),
+      cause: `Asked for port ${port} of ${target.names[0]}, the bastion ${what}.`,
+      remedy:
+        "Check that a server listens there on the network's address, and that the network security groups let " +
+        'AzureBastionSubnet reach that port. If it is still booting, raise connect_timeout.',
+      transient: true,
+    };
+  }
+}
