@@ -43,7 +43,8 @@ export const AZURE_ATTRIBUTES = {
   },
   target_ip: {
     ...TEXT,
-    check: (ip) => (ip === '' || isIP(ip) === 4 ? undefined : 'Give an IPv4 address, such as "10.0.0.4".'),
+    check: (ip: string) =>
+      ip === '' || isIP(ip) === 4 ? undefined : 'Give an IPv4 address, such as "10.0.0.4".',
     description: 'In place of `target_id`: an address, of which Azure allows only the ports 22 and 3389.',
   },
   entra_login: {

@@ -49,7 +49,8 @@ export class BastionLink implements Link {
   readonly farEnd: FarEnd;
   readonly #parts: LinkParts;
   readonly #sessions: BastionSessions;
-  readonly #streams = new Set<BastionStream>();
+  /** Each ends one connection and its session. */
+  readonly #enders = new Set<() => void>();
 
   constructor(parts: LinkParts) {
     this.name = parts.context.hop;
@@ -77,7 +78,7 @@ export class BastionLink implements Link {
   }
 
   async close(): Promise<void> {
-    for (const stream of this.#streams) stream.abort();
+    for (const end of this.#enders) end();
     await this.#sessions.allDeleted();
   }
 
@@ -94,7 +95,7 @@ export class BastionLink implements Link {
     let port: number;
     try {
       // SSH's hop may have any name.
-      port = spec.isCarrier && 'port' in wanted ? wanted.port : portOnMachine(wanted, BLOCK, target.names);
+      port = spec.isCarrier && 'host' in wanted ? wanted.port : portOnMachine(wanted, BLOCK, target.names);
     } catch (error) {
       if (!isCluster(target.form.resourceId)) throw error;
       throw refusal(
@@ -115,6 +116,12 @@ export class BastionLink implements Link {
     const isOver = new Promise<void>((resolve) => (endSession = resolve));
     const secrets: string[] = [];
     let stream: BastionStream | undefined;
+    const end = (): void => {
+      this.#enders.delete(end);
+      stream?.abort();
+      endSession();
+    };
+    this.#enders.add(end);
     try {
       const { authToken, websocketToken, nodeId } = await this.#sessions.create(
         target,
@@ -133,24 +140,22 @@ export class BastionLink implements Link {
         attempt,
       );
       const unreachable = (what: string): Problem => this.#unreachable(port, what);
-      const opened = new BastionStream(socket, {
+      stream = new BastionStream(socket, {
         peer: 'bastion',
         messageBytes: MESSAGE_BYTES,
         secrets,
         whyLost: 'It drops connections when it is scaled or maintained.',
         unreachable,
       });
-      this.#streams.add((stream = opened));
-      opened.once('close', endSession).once('close', () => this.#streams.delete(opened));
+      stream.once('close', end);
 
       const ms = probationMs ?? Math.min(performance.now() - startedAt, PROBATION_MS.connectionAtMost);
       attempt.waitFor(() => unreachable('got no answer in time'));
-      const failure = await attempt.until(Promise.race([opened.firstByte, sleep(ms, undefined)]));
+      const failure = await attempt.until(Promise.race([stream.firstByte, sleep(ms, undefined)]));
       if (failure) throw new JumphostError(failure);
-      return opened;
+      return stream;
     } catch (error) {
-      stream?.abort();
-      endSession();
+      end();
       if (!(error instanceof UpgradeRefused)) throw error;
       const words = quoted(textOf(objectIn(error.body).message), secrets) || `status ${error.status}`;
       const remedy =
