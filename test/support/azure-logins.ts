@@ -86,7 +86,7 @@ async function loginCases(azure: Azure): Promise<{ cases: LoginCase[]; cliCalls(
   };
   const pipelines = {
     ...ids,
-    ARM_USE_OIDC: 'True',
+    ARM_USE_OIDC: 'true',
     SYSTEM_OIDCREQUESTURI: `${azure.url}/pipelines`,
     SYSTEM_ACCESSTOKEN: JOB_TOKEN,
   };

@@ -22,8 +22,8 @@ test('azurerm logs in as the provider does, in each set-up', async () => {
   const workspace = await createWorkspace(READ_BASTION, { providers: ['azurerm'], env: QUIET });
 
   const { found, expected } = await loginsOf(azure, async (env) => {
-    const { code, text } = await workspace.run(['plan'], { env });
-    if (process.env.SHOW && code) console.log(text);
+    // azurerm looks for the CLI even where ARM_USE_CLI is false.
+    const { code } = await workspace.run(['plan'], { env: { PATH: workspace.temp, ...env } });
     return code === 0;
   });
 

@@ -98,8 +98,9 @@ export const AZURE_ATTRIBUTES = {
     ...PATH,
     description: 'A file with that token. Default: `ARM_OIDC_TOKEN_FILE_PATH`.',
   },
+  // It differs from job to job, so a saved plan must not record it.
   oidc_request_url: {
-    ...TEXT,
+    ...SECRET,
     check: checkUrl,
     description: "Where a CI job gets its token. Default: `ARM_OIDC_REQUEST_URL`, then the job's own.",
   },

@@ -4,7 +4,7 @@ import type { LegContext } from '../../dial/leg.ts';
 import type { FarEnd, Link, Stream } from '../../dial/link.ts';
 import { formatTarget, type Target } from '../../model/address.ts';
 import { LIMITS } from '../../model/limits.ts';
-import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
+import { JumphostError, type Problem } from '../../model/problem.ts';
 import { batchWrites } from '../../net/batch-writes.ts';
 import { UpgradeRefused } from '../../net/websocket.ts';
 import { quoted } from '../../system/redact.ts';
@@ -14,7 +14,7 @@ import { portOnMachine } from '../cloud/one-machine.ts';
 import { WebSocketStream } from '../cloud/websocket-stream.ts';
 import type { AzureClient } from './client.ts';
 import { azureRefused } from './problems.ts';
-import type { AzureTarget } from './resources.ts';
+import { type AzureTarget, findTarget } from './resources.ts';
 import { BastionSessions } from './sessions.ts';
 import { type AzureBastionSpec, BLOCK, isCluster } from './spec.ts';
 
@@ -27,15 +27,6 @@ const PORTS_OF_ADDRESSES = [22, 3389];
  */
 const PROBATION_MS = { check: 1000, connectionAtMost: 200 };
 
-interface LinkParts {
-  readonly spec: AzureBastionSpec;
-  readonly context: LegContext;
-  readonly client: AzureClient;
-  readonly host: string;
-  readonly target: AzureTarget;
-  readonly farEnd: FarEnd;
-}
-
 class BastionStream extends WebSocketStream {
   override _final(done: () => void): void {
     destroyWhenSilent(this, () => this.receivedBytes);
@@ -47,34 +38,42 @@ class BastionStream extends WebSocketStream {
 export class BastionLink implements Link {
   readonly name: string;
   readonly farEnd: FarEnd;
-  readonly #parts: LinkParts;
+  readonly #spec: AzureBastionSpec;
+  readonly #client: AzureClient;
   readonly #sessions: BastionSessions;
   /** Each ends one connection and its session. */
   readonly #enders = new Set<() => void>();
+  #target: AzureTarget;
 
-  constructor(parts: LinkParts) {
-    this.name = parts.context.hop;
-    this.farEnd = parts.farEnd;
-    this.#parts = parts;
-    this.#sessions = new BastionSessions(parts.client, parts.host, parts.context);
+  constructor(
+    spec: AzureBastionSpec,
+    context: LegContext,
+    client: AzureClient,
+    target: AzureTarget,
+    farEnd: FarEnd,
+  ) {
+    this.name = context.hop;
+    this.farEnd = farEnd;
+    this.#spec = spec;
+    this.#client = client;
+    this.#target = target;
+    this.#sessions = new BastionSessions(client, context);
   }
 
   async prepare(target: Target, attempt: Attempt): Promise<void> {
-    await this.#sessions.create(this.#parts.target, this.#portOf(target), Promise.resolve(), attempt);
+    await this.#tryTwice(attempt, () =>
+      this.#sessions.create(this.#target, this.#portOf(target), Promise.resolve(), attempt),
+    );
   }
 
   async check(target: Target, attempt: Attempt): Promise<void> {
-    (await this.#open(this.#portOf(target), attempt, PROBATION_MS.check)).destroy();
+    (
+      await this.#tryTwice(attempt, () => this.#open(this.#portOf(target), attempt, PROBATION_MS.check))
+    ).destroy();
   }
 
   async connect(target: Target, attempt: Attempt): Promise<Stream> {
-    const port = this.#portOf(target);
-    const stream = await this.#open(port, attempt).catch((error: unknown) => {
-      // No byte has passed yet, and a new session often works where the first did not.
-      if (attempt.ended.aborted || !problemOf(error).transient) throw error;
-      return this.#open(port, attempt);
-    });
-    return batchWrites(stream);
+    return batchWrites(await this.#tryTwice(attempt, () => this.#open(this.#portOf(target), attempt)));
   }
 
   async close(): Promise<void> {
@@ -82,8 +81,19 @@ export class BastionLink implements Link {
     await this.#sessions.allDeleted();
   }
 
+  /** A new session often works where the first did not. And the run may have stopped or replaced the bastion or its target. */
+  async #tryTwice<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      if (attempt.ended.aborted || !(error instanceof JumphostError)) throw error;
+      this.#target = await findTarget(this.#client, this.#spec, attempt);
+      return work();
+    }
+  }
+
   #portOf(wanted: Target): number {
-    const { spec, target } = this.#parts;
+    const [spec, target] = [this.#spec, this.#target];
     const refusal = (cause: string, remedy: string): JumphostError =>
       new JumphostError({
         code: 'invalid-setting',
@@ -111,7 +121,7 @@ export class BastionLink implements Link {
   }
 
   async #open(port: number, attempt: Attempt, probationMs?: number): Promise<BastionStream> {
-    const { client, host, target } = this.#parts;
+    const [target, host] = [this.#target, this.#target.bastionHost];
     let endSession = (): void => undefined;
     const isOver = new Promise<void>((resolve) => (endSession = resolve));
     const secrets: string[] = [];
@@ -134,7 +144,7 @@ export class BastionLink implements Link {
         `wss://${host}/webtunnelv2/${websocketToken}?X-Node-Id=${encodeURIComponent(nodeId)}`,
       );
       const startedAt = performance.now();
-      const socket = await client.transport.webSocket(
+      const socket = await this.#client.transport.webSocket(
         url,
         { maxMessageBytes: LIMITS.cloudAnswerBytes },
         attempt,
@@ -167,12 +177,11 @@ export class BastionLink implements Link {
   }
 
   #unreachable(port: number, what: string): Problem {
-    const { spec, target } = this.#parts;
     return {
-      ...(spec.isCarrier
+      ...(this.#spec.isCarrier
         ? { code: 'unreachable', stage: 'connect' }
         : { code: 'target-unreachable', stage: 'forward', tunnelSetting: 'target' }),
-      cause: `Asked for port ${port} of ${target.names[0]}, the bastion ${what}.`,
+      cause: `Asked for port ${port} of ${this.#target.names[0]}, the bastion ${what}.`,
       remedy:
         "Check that a server listens there on the network's address, and that the network security groups let " +
         'AzureBastionSubnet reach that port. If it is still booting, raise connect_timeout.',

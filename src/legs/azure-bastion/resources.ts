@@ -9,6 +9,7 @@ import { azureRefused } from './problems.ts';
 import { type AzureBastionSpec, BLOCK, isCluster, lastSegment } from './spec.ts';
 
 export interface AzureTarget {
+  readonly bastionHost: string;
   /** The fields that name it in a request for a session. */
   readonly form: { readonly resourceId: string; readonly hostname?: string };
   /** What a tunnel may call it, the first for messages. */
@@ -17,8 +18,7 @@ export interface AzureTarget {
   readonly uniqueId: string;
 }
 
-/** Resolves to the bastion's host. */
-export async function findBastion(
+async function findBastionHost(
   client: AzureClient,
   spec: AzureBastionSpec,
   attempt: Attempt,
@@ -46,13 +46,15 @@ export async function findBastion(
 
 export async function findTarget(
   client: AzureClient,
-  { bastionId, target }: AzureBastionSpec,
+  spec: AzureBastionSpec,
   attempt: Attempt,
 ): Promise<AzureTarget> {
+  const { bastionId, target } = spec;
+  const bastionHost = await findBastionHost(client, spec, attempt);
   if ('ip' in target) {
     const resourceId = bastionId.replace(/bastionHosts\/[^/]+$/i, `bh-hostConnect/${target.ip}`);
     const uniqueId = createHash('sha256').update(bastionId.toLowerCase()).digest('hex').slice(0, 16);
-    return { form: { resourceId, hostname: target.ip }, names: [target.ip], uniqueId };
+    return { bastionHost, form: { resourceId, hostname: target.ip }, names: [target.ip], uniqueId };
   }
   const { id } = target;
   const query = isCluster(id) ? 'api-version=2024-09-01' : 'api-version=2024-07-01&$expand=instanceView';
@@ -73,6 +75,7 @@ export async function findTarget(
   const fqdns = [found.privateFQDN, found.fqdn, found.azurePortalFQDN].map(textOf).filter(Boolean);
   const [name = lastSegment(id), ...others] = fqdns;
   return {
+    bastionHost,
     form: { resourceId: id },
     names: [name, ...others],
     uniqueId: textOf(found.vmId).replace(/[^\w-]/g, ''),

@@ -21,14 +21,12 @@ export interface BastionSession {
 /** Makes a session for each connection, and deletes each one that it made, however its use ends. */
 export class BastionSessions {
   readonly #client: AzureClient;
-  readonly #host: string;
   readonly #context: LegContext;
   readonly #lives = new Set<Promise<void>>();
   readonly #givenUp = new AbortController();
 
-  constructor(client: AzureClient, host: string, context: LegContext) {
+  constructor(client: AzureClient, context: LegContext) {
     this.#client = client;
-    this.#host = host;
     this.#context = context;
   }
 
@@ -45,7 +43,7 @@ export class BastionSessions {
     });
     const life = created
       .then(
-        (session) => isOver.then(() => this.#delete(session)),
+        (session) => isOver.then(() => this.#delete(target.bastionHost, session)),
         () => undefined,
       )
       .finally(() => this.#lives.delete(life));
@@ -63,10 +61,14 @@ export class BastionSessions {
     return runAttempt(this.#context.route.connectTimeoutMs, this.#givenUp.signal, work);
   }
 
-  async #post({ form, names }: AzureTarget, port: number, attempt: Attempt): Promise<BastionSession> {
+  async #post(
+    { bastionHost, form, names }: AzureTarget,
+    port: number,
+    attempt: Attempt,
+  ): Promise<BastionSession> {
     const { status, fields, words } = await this.#client.send(
       (aztoken) => ({
-        url: new URL(`https://${this.#host}/api/tokens`),
+        url: new URL(`https://${bastionHost}/api/tokens`),
         method: 'POST',
         headers: { 'content-type': 'application/x-www-form-urlencoded' },
         body: new URLSearchParams({
@@ -91,9 +93,9 @@ export class BastionSessions {
   }
 
   /** Tries twice, and then warns. */
-  async #delete({ authToken, nodeId }: BastionSession): Promise<void> {
+  async #delete(host: string, { authToken, nodeId }: BastionSession): Promise<void> {
     const send = async (attempt: Attempt): Promise<void> => {
-      const url = new URL(`https://${this.#host}/api/tokens/${authToken}`);
+      const url = new URL(`https://${host}/api/tokens/${authToken}`);
       const request = { url, method: 'DELETE', headers: { 'x-node-id': nodeId } };
       const { status } = await this.#client.transport.request(request, attempt);
       if (![200, 204, 404].includes(status))

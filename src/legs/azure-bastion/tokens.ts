@@ -29,7 +29,7 @@ export async function fetchToken(
   attempt: Attempt,
 ): Promise<AzureToken> {
   if (credential.type === 'application')
-    return (await import('./application.ts')).fetchApplicationToken(credential, request, attempt);
+    return (await import('./msal-library.ts')).fetchApplicationToken(credential, request, attempt);
   if (credential.type === 'managed identity')
     return fetchIdentityToken(new URL(credential.url), request, attempt);
 

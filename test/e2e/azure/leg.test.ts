@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { checkTarget } from '../../../src/dial/check-target.ts';
+import { fetchToken } from '../../../src/legs/azure-bastion/tokens.ts';
 import { problemOf } from '../../../src/model/problem.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { fakeAzureCli, loggedInScript, loginsOf } from '../../support/azure-logins.ts';
@@ -29,6 +30,7 @@ import {
   startTcpTarget,
   waitFor,
 } from '../../support/index.ts';
+import { faultsBefore } from '../../support/fault-proxy.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
 
 const ECHO = { host: 'localhost', port: 7 };
@@ -161,12 +163,22 @@ describe('credentials', () => {
     ['USGovernment', 'login.microsoftonline.us', 'management.usgovcloudapi.net', 'pasff.usgovcloudapi.net'],
     ['china', 'login.chinacloudapi.cn', 'management.chinacloudapi.cn', 'pas.chinacloudapi.cn'],
   ])('the environment %s has its own hosts', async (environment, login, manager, ssh) => {
-    const { paths } = await resolveRoute(block({ environment, entra_login: true }), 'bastion', machineWith());
+    const application = { tenant_id: 'contoso.test', client_id: CLIENT, client_secret: 'secret' };
+    const settings = block({ ...application, environment, entra_login: true });
+    const [[{ cloud, sshScope, credential }]] = (await resolveRoute(settings, 'bastion', machineWith()))
+      .paths;
+    // MSAL has rules of its own for these hosts. Nothing leaves this process.
+    const asked = [];
+    const request = async ({ url }) => (
+      asked.push(url.origin + url.pathname),
+      { status: 200, body: '{"access_token": "a", "expires_in": 60}' }
+    );
 
-    expect(paths[0][0]).toMatchObject({
-      cloud: { login: `https://${login}`, resourceManager: `https://${manager}` },
-      sshScope: `https://${ssh}/CheckMyAccess/Linux/.default`,
-    });
+    await fetchToken(credential, { transport: { request }, endpoints: cloud, scope: sshScope, secrets: [] });
+
+    expect(asked).toEqual([`https://${login}/contoso.test/oauth2/v2.0/token`]);
+    expect(cloud.resourceManager).toBe(`https://${manager}`);
+    expect(sshScope).toBe(`https://${ssh}/CheckMyAccess/Linux/.default`);
   });
 });
 
@@ -226,6 +238,23 @@ describe('targets', () => {
     await azure.sessionsDeleted();
   });
 
+  test('a bastion and a cluster that the run replaces are found again, and a VM that it stops is named', async () => {
+    const azure = await startWithEcho();
+    const old = await faultsBefore(azure.bastionPort);
+    azure.resources.bastion.dnsName = `localhost:${old.port}`;
+    const [toVm, toCluster] = [await dial(azure.env), await dial(azure.env, cluster)];
+    old.admit('reset');
+    azure.resources.bastion.dnsName = `localhost:${azure.bastionPort}`;
+    azure.resources.clusterHost = 'new.azmk8s.test';
+
+    expect([await ping(toVm), await ping(toCluster, { host: 'new.azmk8s.test', port: 443 })]).toEqual([
+      'ping',
+      'ping',
+    ]);
+    azure.resources.isRunning = false;
+    expect(await refusal(check(toVm))).toMatchObject({ code: 'azure-target' });
+  });
+
   test('a client that half-closes still gets its answer', async () => {
     const target = await startTcpTarget((socket) =>
       socket.once('data', () => setTimeout(() => socket.end('late'), 100)),
@@ -283,7 +312,7 @@ describe('sessions', () => {
     const azure = await startWithEcho();
     const dialer = await dialerWith(azure.env);
     const link = await dialer.dial();
-    azure.bastion.upgradeFaults.push('refusal', 'silence');
+    azure.bastion.upgradeFaults.push('refusal', 'refusal', 'silence');
 
     const refused = await refusal(connectThrough(link, ECHO));
     const isStuck = waitFor('the upgrade', () => azure.bastion.upgradeFaults.length === 0);

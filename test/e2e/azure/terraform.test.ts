@@ -1,7 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
-import { azureBlock, BASTION_ID, CLIENT_SECRET, CLUSTER_ID, startAzure, VM_ID } from '../../support/azure.ts';
+import {
+  azureBlock,
+  BASTION_ID,
+  CLIENT_SECRET,
+  CLUSTER_ID,
+  registerCertificate,
+  startAzure,
+  VM_ID,
+} from '../../support/azure.ts';
 import { jumphost } from '../../support/command-line.ts';
 import { sidecarLog } from '../../support/held-tunnels.ts';
 import {
@@ -99,12 +107,16 @@ test("a tunnel's own secret is stored only with store_secrets, and killing Terra
 
 test('check reports the stages, and passes neither a closed port nor another machine', async () => {
   const azure = await startAzure({ ports: { 80: web.port } });
-  const workspace = await createWorkspace({}, { providers: [], env: azure.env });
+  const archive = await (await registerCertificate(azure))('');
+  const workspace = await createWorkspace(
+    {},
+    { providers: [], env: { ...azure.env, ARM_CLIENT_CERTIFICATE_PATH: archive } },
+  );
   const options = ['--azure-bastion-bastion-id', BASTION_ID, '--azure-bastion-target-id', VM_ID];
   const check = (target) => jumphost(workspace, ['check', '--type', 'azure_bastion', ...options, target]);
 
   expect((await check('localhost:80')).text).toMatch(
-    /ok login.*\(secret\).*ok resolve.*jumpbox.*ok forward.*The route works/,
+    /ok login.*\(certificate\).*ok resolve.*jumpbox.*ok forward.*The route works/,
   );
   expect(await check('localhost:81')).toMatchObject({
     code: 1,
@@ -199,7 +211,8 @@ test('with nothing on PATH, the example makes an object in a cluster that is kno
     'kubernetes',
     ...settings,
     ...secrets,
-    'pod/absent:80',
+    '--connect-timeout=3s',
+    'service/absent:80',
   ]);
   expect(text).toMatch(/ok resolve.*The cluster has no such target/);
 

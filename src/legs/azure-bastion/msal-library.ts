@@ -81,7 +81,7 @@ async function fetchProof(
   if (proof.type === 'secret') return { clientSecret: proof.secret };
   if (proof.type === 'certificate') {
     const { archive, password } = proof;
-    const { openPkcs12 } = await import('./pkcs12.ts');
+    const { openPkcs12 } = await import('./pkcs12-library.ts');
     try {
       const bytes =
         'text' in archive

@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import forge from 'node-forge/lib/forge.js';
-import 'node-forge/lib/pkcs12.js';
+import 'node-forge/lib/pki.js';
 
 type Decrypter = (oid: string, parameters: unknown, password: string, ...rest: unknown[]) => unknown;
 
