@@ -41,6 +41,8 @@ export interface FarEnd {
     readonly text: string;
     /** As in a `-cert.pub` file. */
     readonly certificate?: string;
+    /** What to do if the machine refuses the key. */
+    readonly remedy?: string;
     /** Lets the key log in to an account. It is called just before each login. */
     authorize?(username: string, attempt: Attempt): Promise<void>;
   };

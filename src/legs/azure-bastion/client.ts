@@ -7,7 +7,8 @@ import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
 import { Transport } from '../cloud/transport.ts';
 import { azureRefused, azureUnreachable } from './problems.ts';
 import type { AzureBastionSpec, AzureEndpoints } from './spec.ts';
-import { type AzureToken, fetchToken } from './tokens.ts';
+import type { AzureToken } from './token-request.ts';
+import { fetchToken } from './tokens.ts';
 
 type AzureRequest = Parameters<Transport['request']>[0];
 

@@ -11,6 +11,10 @@ import { noAzureCredentials } from './problems.ts';
 import type { AzureCli, AzureCredential } from './spec.ts';
 import { runAzureCli } from './tokens.ts';
 
+const IF_REFUSED =
+  'Give the caller the role Virtual Machine User Login on the VM, and the VM a system identity and the extension ' +
+  'AADSSHLoginForLinux.';
+
 /** Makes a new key, and has it signed. Entra ID signs only RSA keys, for about an hour. */
 export async function fetchEntraLogin(
   client: AzureClient,
@@ -51,7 +55,10 @@ export async function fetchEntraLogin(
     throw noAzureCredentials('Entra ID did not answer with an SSH certificate that names a user.', remedy);
   }
   const text = privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
-  return { username, key: { text, certificate: `ssh-rsa-cert-v01@openssh.com ${signed}` } };
+  return {
+    username,
+    key: { text, certificate: `ssh-rsa-cert-v01@openssh.com ${signed}`, remedy: IF_REFUSED },
+  };
 }
 
 /** The CLI takes and gives only files. Neither holds a secret. */

@@ -10,7 +10,7 @@ import { objectIn, textOf } from '../cloud/json.ts';
 import type { Transport } from '../cloud/transport.ts';
 import { noAzureCredentials } from './problems.ts';
 import type { AzureApplication, AzureProof } from './spec.ts';
-import type { AzureToken, TokenRequest } from './tokens.ts';
+import type { AzureToken, TokenRequest } from './token-request.ts';
 
 const REMEDIES: Record<AzureProof['type'], string> = {
   certificate: 'Check tenant_id and client_id, and that the application has this certificate, unexpired.',

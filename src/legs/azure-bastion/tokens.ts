@@ -5,23 +5,9 @@ import type { JumphostError } from '../../model/problem.ts';
 import { Child } from '../../system/child.ts';
 import { quoted, quoteStderr, secretsOf } from '../../system/redact.ts';
 import { objectIn, textOf } from '../cloud/json.ts';
-import type { Transport } from '../cloud/transport.ts';
 import { noAzureCredentials } from './problems.ts';
-import type { AzureCli, AzureCredential, AzureEndpoints } from './spec.ts';
-
-export interface AzureToken {
-  readonly token: string;
-  readonly expiration?: Date;
-}
-
-export interface TokenRequest {
-  readonly transport: Transport;
-  readonly endpoints: AzureEndpoints;
-  readonly scope: string;
-  /** For the form that an application posts. */
-  readonly extraFields?: Record<string, string>;
-  readonly secrets: readonly string[];
-}
+import type { AzureCli, AzureCredential } from './spec.ts';
+import type { AzureToken, TokenRequest } from './token-request.ts';
 
 export async function fetchToken(
   credential: AzureCredential,

@@ -49,7 +49,12 @@ export class SshLeg implements Leg {
 
   establish(below: Link, attempt: Attempt): Promise<Link> {
     if (below.farEnd) this.#becomeHop(hopAt(this.#written, below.farEnd));
-    const reword = (problem: Problem): Problem => withConfigNotes(problem, this.#hop);
+    const remedy = below.farEnd?.key?.remedy;
+    const reword = (problem: Problem): Problem =>
+      withConfigNotes(
+        remedy && problem.code === 'login-refused' ? { ...problem, remedy } : problem,
+        this.#hop,
+      );
     return attempt.part({ reword }, (part) => this.#establish(below, part));
   }
 

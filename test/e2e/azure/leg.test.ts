@@ -384,6 +384,11 @@ describe('SSH', () => {
     expect(sshd.log()).toMatch(/Accepted publickey .* RSA-CERT .* ID entra/);
     await link.close();
     expect(azure.bastion.sessions.size).toBe(0);
+
+    azure.entra.ssh.authorityFile = (await generateKey()).file;
+    const refused = await refusal(logIn(block({ entra_login: true }), machineWith({}, azure.env)));
+    expect(said(refused)).toMatch(/^login-refused: .*Virtual Machine User Login/s);
+    await azure.sessionsDeleted();
   });
 
   test('entra_login has the Azure CLI sign the key of a person, and leaves no file', async () => {

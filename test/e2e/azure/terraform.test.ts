@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { unzipSync } from 'fflate';
 import {
@@ -23,6 +24,7 @@ import {
   startHttpTarget,
   startKubernetes,
   startSshd,
+  waitFor,
 } from '../../support/index.ts';
 
 let web;
@@ -98,8 +100,10 @@ test("a tunnel's own secret is stored only with store_secrets, and killing Terra
 
   await workspace.write(`${configuration('store_secrets = true')}\nresource "terraform_data" "new" {}`);
   const { terraform } = await holdAtPrompt(workspace);
-  await (await fetch(`http://127.0.0.1:${workspace.outputs().port}/held`)).text();
-  expect(web.requests.splice(0)).toEqual(['/held']);
+  await azure.sessionsDeleted();
+  connect(workspace.outputs().port, '127.0.0.1').on('error', () => undefined);
+  await waitFor('a session in use', () => azure.bastion.reached.length > 0);
+  expect(azure.bastion.sessions.size).toBe(1);
   terraform.process.kill('SIGKILL');
   await workspace.nothingLeft();
   expect(azure.bastion.sessions.size).toBe(0);
