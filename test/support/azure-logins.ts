@@ -142,11 +142,6 @@ async function loginCases(azure: Azure): Promise<{ cases: LoginCase[]; cliCalls(
       { ...pipelines, ARM_OIDC_AZURE_SERVICE_CONNECTION_ID: SERVICE_CONNECTION },
       'pipelines',
     ],
-    [
-      "Azure Pipelines, by its task's variable",
-      { ...pipelines, AZURESUBSCRIPTION_SERVICE_CONNECTION_ID: SERVICE_CONNECTION },
-      'pipelines',
-    ],
     ["a pod's workload identity", pod, 'pod'],
     ["a pod's workload identity, and another client", { ...pod, ARM_CLIENT_ID: TENANT }, undefined],
     ['a managed identity, before the CLI', { ...msi, ...cli.env }, 'system identity'],
