@@ -109,6 +109,7 @@ async function loginCases(azure: Azure): Promise<{ cases: LoginCase[]; cliCalls(
       { ...ids, ARM_CLIENT_CERTIFICATE: readFileSync(await pack(''), 'base64') },
       'certificate',
     ],
+    ['a cloud with a name of its own', { ...secret, ARM_ENVIRONMENT: 'StandIn' }, 'secret'],
     ['a secret, before OIDC', { ...secret, ...token }, 'secret'],
     [
       'an id and a secret in files',

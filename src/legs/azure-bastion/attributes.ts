@@ -55,7 +55,7 @@ export const AZURE_ATTRIBUTES = {
     ...TEXT,
     check: matching(
       /^(public|global|usgovernment(l4|l5)?|dod|china)$/i,
-      'Write "public", "usgovernment" or "china", or set `metadata_host`.',
+      'Write "public", "usgovernment" or "china". For another cloud, set `metadata_host` in its place.',
     ),
     description: '`public`, `usgovernment` or `china`. Default: `ARM_ENVIRONMENT`, then `public`.',
   },

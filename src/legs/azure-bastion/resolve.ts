@@ -58,8 +58,9 @@ export function resolveAzureBastion(written: AzureWritten, surroundings: Surroun
   }
   const settings = new AzureSettings(written, machine);
   const [bastionId, id, ip] = [written.bastion_id ?? '', written.target_id, written.target_ip ?? ''];
-  const environment = settings.text('environment') ?? '';
   const metadataHost = settings.text('metadata_host');
+  // Beside a metadata host, ARM_ENVIRONMENT may hold any name.
+  const environment = metadataHost ? '' : (settings.text('environment') ?? '');
   const named = /^china/i.test(environment)
     ? CLOUDS.china
     : /^(us|dod)/i.test(environment)
