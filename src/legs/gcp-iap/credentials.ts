@@ -34,7 +34,7 @@ export async function findCredentials(search: Search): Promise<Credentials> {
   const { source, impersonation, endpoints } = search.spec;
   const found = (source && (await readSource(source, search))) ?? (await askMetadataServer(search));
   // A token goes into a header, and Node's error about a bad header would not say why.
-  if (!/^[!-~]+$/.test(found.token) || found.token === 'undefined') {
+  if (!/^[!-~]+$/.test(found.token)) {
     throw noCredentials(
       `What came from ${found.origin} is not an access token.`,
       'Give the token alone, with no "Bearer".',

@@ -1,8 +1,8 @@
 import type { LegKind } from '../kind.ts';
 import { IAP_ATTRIBUTES, splitInstance, validateIap } from './attributes.ts';
-import { placeOf, resolveIap } from './resolve.ts';
 import { BLOCK, GCP_IAP, type IapSpec, pathOf } from './spec.ts';
 
+const PLACE = ['project', 'zone', 'instance', 'interface', 'region', 'network', 'dest_group'] as const;
 /** The project and the instance pick the machine, whoever the caller is. */
 const CREDENTIALS = ['access_token', 'credentials'];
 
@@ -17,12 +17,13 @@ export const gcpIapKind: LegKind<IapSpec, typeof IAP_ATTRIBUTES> = {
     recorded: Object.keys(IAP_ATTRIBUTES).filter((name) => !CREDENTIALS.includes(name)),
     credentials: CREDENTIALS,
     validate: validateIap,
-    portKey: (written, machine) => Object.values(placeOf(written, machine)) as string[],
+    portKey: (written) => PLACE.map((name) => written[name] || null),
     sshHostname: ({ instance }) => splitInstance(instance ?? '').instance,
     keylessLogin: ({ os_login }) => (os_login ? 'os_login' : undefined),
     reachesServers: ({ dest_group }) => Boolean(dest_group),
-    identify: (written, machine) => Promise.resolve().then(() => pathOf(placeOf(written, machine))),
-    resolve: resolveIap,
+    identify: async (written, machine) => pathOf((await import('./resolve.ts')).placeOf(written, machine)),
+    resolve: async (written, surroundings) =>
+      (await import('./resolve.ts')).resolveIap(written, surroundings),
   },
   secrets: ({ source }) => (source && 'text' in source ? [source.text] : []),
   load: async (spec, context) => (await import('./leg.ts')).iapLeg(spec, context),

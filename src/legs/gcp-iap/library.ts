@@ -52,19 +52,14 @@ export async function exchange(file: Fields, spec: IapSpec, scopes: string[], se
   try {
     const client = clientFor(file, spec, { scopes, transporter });
     const token = (await client.getRequestHeaders()).get('authorization')?.replace(/^Bearer /, '') ?? '';
-    // A token that the library signs itself lasts an hour.
+    // Where the library does not tell, a token lasts at most an hour. One that Google refuses sooner is renewed then.
     return {
       token,
-      expiration: new Date(client.credentials.expiry_date ?? expiryOf(client) ?? Date.now() + 3_600_000),
+      expiration: new Date(client.credentials.expiry_date ?? Date.now() + 3_600_000),
     };
   } catch (error) {
     throw failure ?? error;
   }
-}
-
-/** One of the library's clients keeps the expiry only in a private member. */
-function expiryOf(client: object): number | undefined {
-  return fieldsOf(fieldsOf(client).cachedAccessToken).expiry_date as number | undefined;
 }
 
 function clientFor(

@@ -152,9 +152,13 @@ function resumerOf(
         const query = { sid: stream.sessionId, ack: String(stream.received), ...where };
         let closing;
         try {
-          closing = await attempt.part({ reword }, (part) =>
-            dialRelay(api, stream, 'reconnect', query, part, silence),
-          );
+          closing = await attempt.part({ reword }, (part) => {
+            // A try that falls into the same silence as the old WebSocket must leave time for another.
+            const timer = setTimeout(() => part.timeOut(), limitMs / 3);
+            return dialRelay(api, stream, 'reconnect', query, part, silence).finally(() =>
+              clearTimeout(timer),
+            );
+          });
         } catch (error) {
           if (!problemOf(error).transient) throw error;
           continue;

@@ -16,7 +16,8 @@ const DATA_BYTES = 16_384;
 const ACK_BYTES = 256 * 1024;
 /** The most that is kept for a resume, and that is read ahead of a stalled reader. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
-const SILENT_PINGS = 3;
+/** Fewer than SSH allows, so that a login inside is resumed before it gives up. */
+const SILENT_PINGS = 2;
 const GOODBYE_MS = 2000;
 
 export interface Closing {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { problemOf } from '../../../src/model/problem.ts';
+import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { connectThrough, dialerFor, echoThrough } from '../../support/dialling.ts';
 import {
   FEDERATED,
@@ -268,6 +269,22 @@ describe('settings', () => {
     });
   });
 
+  test.each([
+    [{}, ['gcp-iap', 'ssh', 'kubernetes']],
+    [IN_GROUP, ['gcp-iap', 'kubernetes']],
+  ])('Kubernetes stands on %j', async (block, kinds) => {
+    const settings = {
+      gcp_iap: { ...PLACE, ...block },
+      kubernetes: { host: 'https://10.0.0.2', token: 'any' },
+    };
+
+    const { paths } = await resolveRoute(settings, 'bastion', machineWith({}, google.env), {
+      lastLeg: 'kubernetes',
+    });
+
+    expect(paths[0].map(({ kind }) => kind)).toEqual(kinds);
+  });
+
   test('another host never leads to the instance, but a destination group reaches it', async () => {
     expect((await refusal(ping(dial(), 'db.internal'))).remedy).toContain('jumphost_ssh');
     expect(echo.connections()).toBe(0);
@@ -360,6 +377,15 @@ describe('a connection', () => {
 
     expect(stream.errored).toBeNull();
     expect(Buffer.concat(chunks).equals(sent)).toBe(true);
+  });
+
+  test('is resumed by a second try if the first gets no answer', async () => {
+    const stream = await open(echo.port, { connect_timeout: '4s' });
+    google.wire.once('connection', () => setImmediate(() => google.wire.freeze())).reset();
+
+    stream.write('ping');
+
+    expect(String(await once(stream, 'data'))).toBe('ping');
   });
 
   test('delivers its last bytes through a cut while it closes', async () => {

@@ -126,7 +126,7 @@ export class Apis {
     if (grant === 'urn:ietf:params:oauth:grant-type:token-exchange') {
       const isComplete =
         form.audience?.startsWith(POOL) &&
-        form.scope?.includes(SCOPE) &&
+        /\/auth\/(cloud-platform|iam)\b/.test(form.scope ?? '') &&
         form.subject_token_type &&
         form.requested_token_type;
       return isComplete && form.subject_token?.trim() === SUBJECT_TOKEN ? FEDERATED : undefined;
