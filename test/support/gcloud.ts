@@ -22,6 +22,9 @@ export async function gcloudFor(
     PATH: `${dirname(program)}:/usr/bin:/bin`,
     https_proxy: env.HTTPS_PROXY,
     PYTHONUNBUFFERED: '1',
+    // It probes for a metadata server even with the checks turned off.
+    GCE_METADATA_ROOT: env.GCE_METADATA_HOST,
+    GCE_METADATA_IP: env.GCE_METADATA_HOST,
     NO_GCE_CHECK: 'true',
     CLOUDSDK_CORE_CHECK_GCE_METADATA: 'false',
     CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE: env.SSL_CERT_FILE,

@@ -4,7 +4,7 @@ import { createServer as createHttpServer, type RequestListener } from 'node:htt
 import { createServer as createHttpsServer } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { onCleanUp } from './cleanup.ts';
+import { onCleanUp, scratchFolder } from './cleanup.ts';
 import { type FaultProxy, faultsBefore } from './fault-proxy.ts';
 import { Apis, KEY_ACCOUNT, KEY_PAIR, POOL, REFRESH_TOKEN } from './google-stand-in/apis.ts';
 import { Relay } from './google-stand-in/relay.ts';
@@ -54,7 +54,7 @@ export interface Google {
   /** It stands before the proxy of `env`. */
   wire: FaultProxy;
   /** Give it to every client. Its proxy leads any name to the stand-in, and its metadata server is the stand-in's. */
-  env: { HTTPS_PROXY: string; SSL_CERT_FILE: string; GCE_METADATA_HOST: string };
+  env: { HTTPS_PROXY: string; SSL_CERT_FILE: string; SSL_CERT_DIR: string; GCE_METADATA_HOST: string };
   /** `env`, with the key of a service account. */
   keyEnv: Record<string, string>;
 }
@@ -92,6 +92,7 @@ export async function startGoogle(): Promise<Google> {
   const env = {
     HTTPS_PROXY: `http://127.0.0.1:${wire.port}`,
     SSL_CERT_FILE: caFile,
+    SSL_CERT_DIR: scratchFolder(),
     GCE_METADATA_HOST: `127.0.0.1:${plainPort}`,
   };
   return {

@@ -31,7 +31,6 @@ import {
   scratchFolder,
   startEchoTarget,
   startTcpTarget,
-  waitFor,
 } from '../support/index.ts';
 import { machineWith, writeFiles } from '../support/machine.ts';
 import { answerTransfer, transfer } from '../support/traffic.ts';
@@ -97,13 +96,12 @@ describe('gcloud', () => {
       String(echo.port),
       ...group,
       '--listen-on-stdin',
+
       `--impersonate-service-account=${ADMIN}`,
     );
     await echoes(child, 'before');
 
     google.relay.closeSockets(4004);
-    // gcloud resumes only when it has something to send.
-    await waitFor('the close', () => [...google.relay.sessions.values()].every(({ socket }) => !socket));
     await echoes(child, 'after');
 
     expect(child.stdout).toBe('beforeafter');

@@ -6,11 +6,10 @@ import { quoted } from '../../system/redact.ts';
 import { loadTextFile, UnreadableFile } from '../../system/text-file.ts';
 import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
 import type { Transport } from '../cloud/transport.ts';
-import type { Token } from './library.ts';
+import { exchangeKey, exchangeLogin, SCOPES, type Send, type Token, tokenIn } from './grants.ts';
 import { denied, noCredentials, refused, wordsOf } from './problems.ts';
 import type { CredentialSource, IapSpec } from './spec.ts';
 
-const SCOPES = ['cloud-platform', 'userinfo.email'].map((name) => `https://www.googleapis.com/auth/${name}`);
 /** Outside Google Cloud, the metadata server's address often swallows packets. */
 const METADATA_MS = 5000;
 const LOG_IN = 'Run `gcloud auth application-default login`, or set `credentials` or GOOGLE_CREDENTIALS.';
@@ -74,27 +73,27 @@ async function exchangeFile(file: Fields, origin: string, search: Search): Promi
       search,
     );
   }
-  const { exchange } = await import('./library.ts');
+  const own =
+    file.type === 'service_account' ? exchangeKey : file.type === 'authorized_user' && exchangeLogin;
+  const exchange = own || (await import('./library.ts')).exchangeFederated;
+  const send: Send = async (request) => {
+    // Plain HTTP is for the metadata server of another cloud, which no proxy can stand in for.
+    const way = request.url.protocol === 'http:' ? transport.withoutProxy() : transport;
+    const answer = await way.request(request, attempt);
+    if (answer.status < 300) return answer.body;
+    const sent = [...new URLSearchParams(String(request.body))].filter(([name]) =>
+      /token$|assertion|secret/.test(name),
+    );
+    const bearer = String(request.headers?.authorization ?? '').replace(/^\w+ /, '');
+    const words = wordsOf(answer, [bearer, ...sent.map(([, value]) => value)]);
+    const cause = `${request.url.host} refused the credentials from ${origin}. ${words}`;
+    if (answer.status === 429 || answer.status >= 500) throw refused(cause, answer.status);
+    throw noCredentials(
+      cause,
+      file.refresh_token ? LOG_IN : "Renew or correct them, and check this machine's clock.",
+    );
+  };
   try {
-    const exchanging = exchange(file, spec, SCOPES, async (request) => {
-      // Plain HTTP is for the metadata server of another cloud, which no proxy can stand in for.
-      const answer = await (request.url.protocol === 'http:' ? transport.withoutProxy() : transport).request(
-        request,
-        attempt,
-      );
-      if (answer.status < 300) return answer;
-      const sent = [...new URLSearchParams(String(request.body))].filter(([name]) =>
-        /token$|assertion|secret/.test(name),
-      );
-      const bearer = String(request.headers?.authorization ?? '').replace(/^\w+ /, '');
-      const words = wordsOf(answer, [bearer, ...sent.map(([, value]) => value)]);
-      const cause = `${request.url.host} refused the credentials from ${origin}. ${words}`;
-      if (answer.status === 429 || answer.status >= 500) throw refused(cause, answer.status);
-      throw noCredentials(
-        cause,
-        file.refresh_token ? LOG_IN : "Renew or correct them, and check this machine's clock.",
-      );
-    });
     attempt.waitFor(
       () =>
         noCredentials(`The credentials from ${origin} gave no token in time.`, 'Raise connect_timeout.')
@@ -102,7 +101,7 @@ async function exchangeFile(file: Fields, origin: string, search: Search): Promi
     );
     const account = textOf(file.client_email ?? file.account) || accountIn(impersonationUrl);
     return {
-      ...(await attempt.until(exchanging)),
+      ...(await attempt.until(exchange(file, spec, send))),
       origin,
       account,
       quotaProject: textOf(file.quota_project_id),
@@ -158,7 +157,7 @@ async function askMetadataServer({ spec, transport, attempt }: Search): Promise<
       'metadata server with a service account. As with hashicorp/google, `gcloud auth login` is not enough.',
     LOG_IN,
   );
-  const ask = async (name: string): Promise<string> => {
+  const ask = async (name: string): Promise<Buffer> => {
     const url = new URL(`${spec.endpoints.metadata}instance/service-accounts/default/${name}`);
     const request = { url, headers: { 'metadata-flavor': 'Google' } };
     const answer = await runAttempt(METADATA_MS, attempt.signal, (own) =>
@@ -167,11 +166,13 @@ async function askMetadataServer({ spec, transport, attempt }: Search): Promise<
     if (answer?.headers['metadata-flavor'] !== 'Google' || answer.status === 404) throw missing;
     if (answer.status !== 200)
       throw refused(`The metadata server gave no ${name}. ${wordsOf(answer, [])}`, answer.status);
-    return answer.body.toString();
+    return answer.body;
   };
   attempt.waitFor(() => missing.problem);
-  const { access_token: token, expires_in: seconds } = objectIn(await ask('token'));
-  const expiration = new Date(Date.now() + Number(seconds) * 1000);
-  const account = spec.osLogin ? await ask('email') : undefined;
-  return { token: textOf(token), expiration, origin: 'the metadata server', account };
+  const token = tokenIn(await ask('token'));
+  return {
+    ...token,
+    origin: 'the metadata server',
+    account: spec.osLogin ? String(await ask('email')) : undefined,
+  };
 }

@@ -135,20 +135,18 @@ export class Relay {
 
   /** Closes each WebSocket with a code, or without a word. The sessions stay. */
   closeSockets(code?: number): void {
-    for (const { socket } of this.sessions.values()) {
+    for (const session of this.sessions.values()) {
+      const { socket } = session;
+      session.socket = undefined;
       socket?.resume();
-      if (code) socket?.close(code);
+      if (code) socket?.close(code, 'try again');
       else socket?.terminate();
     }
   }
 
   endSessions(): void {
-    for (const session of this.sessions.values()) {
-      const { socket } = session;
-      session.socket = undefined;
-      socket?.terminate();
-      session.target.destroy();
-    }
+    this.closeSockets();
+    for (const { target } of this.sessions.values()) target.destroy();
     this.sessions.clear();
   }
 
