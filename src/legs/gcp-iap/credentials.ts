@@ -84,7 +84,7 @@ async function exchangeFile(file: Fields, origin: string, search: Search): Promi
     const sent = [...new URLSearchParams(String(request.body))].filter(([name]) =>
       /token$|assertion|secret/.test(name),
     );
-    const bearer = String(request.headers?.authorization ?? '').replace(/^\w+ /, '');
+    const bearer = (request.headers?.authorization ?? '').replace(/^\w+ /, '');
     const words = wordsOf(answer, [bearer, ...sent.map(([, value]) => value)]);
     const cause = `${request.url.host} refused the credentials from ${origin}. ${words}`;
     if (answer.status === 429 || answer.status >= 500) throw refused(cause, answer.status);

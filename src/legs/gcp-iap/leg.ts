@@ -43,7 +43,10 @@ export function iapLeg(spec: IapSpec, context: LegContext): Leg {
           streams.add(stream.once('close', () => streams.delete(stream)));
           return stream;
         },
-        close: () => Promise.resolve(streams.forEach((stream) => stream.abandon())),
+        close() {
+          for (const stream of streams) stream.abandon();
+          return Promise.resolve();
+        },
       };
     },
   };

@@ -23,7 +23,7 @@ export const exchangeFederated: Exchange = async (file, spec, send) => {
       });
       const body = await sent.catch((error: unknown) => Promise.reject((failure = error) as Error));
       const data = options.responseType === 'text' ? body.toString() : objectIn(body);
-      return { status: 200, data, config: options } as gaxios.GaxiosResponse<Data>;
+      return Object.assign(new Response(), { data: data as Data, config: options });
     },
   });
   try {
@@ -53,5 +53,5 @@ function clientFor(
   if (!client) throw new Error('its "type" is not one of those that Google\'s tools write');
   // The exchange with STS would otherwise take a transporter of its own.
   Object.assign(fieldsOf(fieldsOf(client).stsCredential), { transporter });
-  return client as never;
+  return client;
 }

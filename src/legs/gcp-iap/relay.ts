@@ -19,10 +19,31 @@ const CLOSE = { cannotConnect: 4003, reauthenticate: 4004, notAuthorized: 4033, 
 const PAST_RESUMING = [4001, 4074, 4051, CLOSE.notFound, CLOSE.notAuthorized, CLOSE.cannotConnect];
 /** A relay that takes a session back, and drops it again before anything has moved, gets this many tries. */
 const FRUITLESS_RESUMES = 8;
+const OPENING_TRIES = 3;
 const SOCKET = { protocols: ['relay.tunnel.cloudproxy.app'], maxMessageBytes: 128 * 1024 };
 
-/** `target.host` is ignored for an instance. */
+/** Nothing is sent before the relay's greeting, so a fault on the way there is safe to retry. */
 export async function openStream(
+  api: GoogleApi,
+  context: LegContext,
+  target: Address,
+  attempt: Attempt,
+): Promise<IapStream> {
+  const backoff = new Backoff();
+  for (let tries = 1; ; tries++) {
+    try {
+      return await openOnce(api, context, target, attempt);
+    } catch (error) {
+      const { code, transient } = problemOf(error);
+      if (tries === OPENING_TRIES || !transient || !['google-unreachable', 'google-refused'].includes(code))
+        throw error;
+    }
+    await backoff.pause(attempt.ended);
+  }
+}
+
+/** `target.host` is ignored for an instance. */
+async function openOnce(
   api: GoogleApi,
   context: LegContext,
   target: Address,
@@ -118,7 +139,10 @@ function dialRelay(
         ? undefined
         : { ...closing, reason: quoted(closing.reason, [credentials.token]) };
     } catch (error) {
-      hangUp(socket);
+      // A late greeting must not win the stream. A goodbye would end the session, which the next try may yet resume.
+      socket.removeAllListeners('message');
+      if (action === 'connect' || stream.destroyed) hangUp(socket);
+      else socket.terminate();
       throw error;
     }
   });
@@ -148,7 +172,9 @@ function resumerOf(
         problem.transient ? { ...silence(), cause: `${silence().cause} ${problem.cause}` } : problem;
       const where: Record<string, string> =
         'group' in place ? { region: place.region } : { zone: place.zone };
-      for (const backoff = new Backoff(); ; await backoff.pause(attempt.ended)) {
+      const backoff = new Backoff();
+      for (let tries = 0; ; tries++) {
+        if (tries > 0) await backoff.pause(attempt.ended);
         const query = { sid: stream.sessionId, ack: String(stream.received), ...where };
         let closing;
         try {
@@ -163,9 +189,10 @@ function resumerOf(
           if (!problemOf(error).transient) throw error;
           continue;
         }
-        if (!closing) return context.log(`${context.hop}: resumed a connection after code ${code}.`);
+        if (!closing) break;
         if (PAST_RESUMING.includes(closing.code))
           throw new JumphostError(failure(`refused to resume the connection (code ${closing.code})`));
       }
+      context.log(`${context.hop}: resumed a connection after code ${code}.`);
     });
 }

@@ -8,9 +8,8 @@ type Done = (error?: Error | null) => void;
 
 const TAG = { connected: 1, resumed: 2, data: 4, ack: 7 } as const;
 const NORMAL_CLOSURE = 1000;
-const WRITE_FAILED = 4009;
 /** The target's own close arrives as one of these. */
-const ENDINGS = [NORMAL_CLOSURE, WRITE_FAILED, 4010];
+const ENDINGS = [NORMAL_CLOSURE, 4009, 4010];
 const DATA_BYTES = 16_384;
 /** The relay sends no more once about 1.5 MB is not acknowledged. */
 const ACK_BYTES = 256 * 1024;
@@ -199,7 +198,7 @@ export class IapStream extends Duplex implements Stream {
     const hasEnded = ENDINGS.includes(closing.code);
     // What a lost socket has read may be lost with it. An answer to this side's close confirms everything.
     if (!hasEnded) this.#seen = 0;
-    else if (this.destroyed && closing.code !== WRITE_FAILED) this.#seen = this.#sent;
+    else if (this.destroyed && closing.code === NORMAL_CLOSURE) this.#seen = this.#sent;
     if (this.destroyed && (hasEnded || this.undelivered === 0 || !this.#pendingClose)) {
       this.#endClose(
         this.undelivered === 0

@@ -334,7 +334,7 @@ test.each([
     /allow WebSockets/,
     false,
   ],
-  ['throttling', () => (relay.refusals = [429]), 'google-refused', /Try again/, true],
+  ['throttling', () => (relay.refusals = [429, 429, 429]), 'google-refused', /Try again/, true],
 ])('%s has its cause and remedy', async (_, arrange, code, words, transient) => {
   await arrange();
 
@@ -379,21 +379,41 @@ describe('a connection', () => {
     expect(Buffer.concat(chunks).equals(sent)).toBe(true);
   });
 
-  test('is resumed by a second try if the first gets no answer', async () => {
+  test('is opened by another try after a passing fault', async () => {
+    relay.refusals = [503, 4000];
+
+    expect(await ping(dial())).toBe('ping');
+  });
+
+  test('is resumed by a second try if the first gets no answer, and is not ended by a late one', async () => {
     const stream = await open(echo.port, { connect_timeout: '4s' });
-    google.wire.once('connection', () => setImmediate(() => google.wire.freeze())).reset();
+    const echoOf = (message) => (
+      stream.write(message),
+      waitFor('the echo', () => stream.destroyed || stream.read()).then(String)
+    );
+    await echoOf('first');
+    const late = Promise.withResolvers();
+    relay.heldResume = late.promise;
 
-    stream.write('ping');
+    relay.closeSockets();
+    await waitFor('the second try', () => relay.resumes === 1);
+    late.resolve();
 
-    expect(String(await once(stream, 'data'))).toBe('ping');
+    await waitFor(
+      'the late answer to be dealt with',
+      () => stream.destroyed || stream.readableEnded || relay.resumes >= 2,
+    );
+    expect(await echoOf('second')).toBe('second');
   });
 
   test('delivers its last bytes through a cut while it closes', async () => {
     const arrived = Promise.withResolvers();
     const stream = await open((await startTcpTarget((socket) => arrived.resolve(buffer(socket)))).port);
     const sent = randomBytes(100_000);
+    stream.write(sent.subarray(0, 1));
+    await waitFor('the first byte to arrive', () => stream.undelivered === 0);
     google.wire.freeze();
-    await once(stream.end(sent), 'finish');
+    await once(stream.end(sent.subarray(1)), 'finish');
     stream.destroy();
 
     google.wire.reset();

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { jumphost } from '../../support/command-line.ts';
 import {
+  federatedFile,
   GROUP,
   INSTANCE,
   KEY_FILE,
@@ -12,6 +13,7 @@ import {
   REGION,
   startGoogle,
   startInstanceSshd,
+  SUBJECT_TOKEN,
   ZONE,
 } from '../../support/google.ts';
 import { createWorkspace, startHttpTarget, startKubernetes } from '../../support/index.ts';
@@ -120,13 +122,22 @@ test('check shows each stage, and says when a target is another machine', async 
   await startInstanceSshd(google);
   const workspace = await createWorkspace(
     {},
-    { providers: [], env: { ...google.keyEnv, GOOGLE_PROJECT: PROJECT, GOOGLE_ZONE: ZONE } },
+    {
+      providers: [],
+      env: {
+        ...google.keyEnv,
+        GOOGLE_PROJECT: PROJECT,
+        GOOGLE_ZONE: ZONE,
+        FEDERATED: JSON.stringify(federatedFile({ file: 'jwt' })),
+      },
+    },
   );
+  await workspace.write({ jwt: SUBJECT_TOKEN });
   const check = (...args) => jumphost(workspace, ['check', '--gcp-iap-instance', INSTANCE, ...args]);
 
   const [ssh, plain, other] = await Promise.all([
     check('-', '--gcp-iap-os-login'),
-    check('--type', 'iap', 'localhost:22'),
+    check('--type', 'iap', 'localhost:22', '--from-env', 'gcp_iap.credentials=FEDERATED'),
     check('--type', 'iap', '10.0.0.9:22'),
   ]);
 

@@ -36,6 +36,7 @@ class Session {
   #received = 0;
   #isAckDue = false;
   #closeCode: number | undefined;
+  #expiry: NodeJS.Timeout | undefined;
 
   constructor(relay: Relay, target: Socket, location: string) {
     [this.#relay, this.target, this.location] = [relay, batchWrites(target), location];
@@ -60,6 +61,7 @@ class Session {
   /** `ack` is the count of a resume. */
   attach(socket: WebSocket, ack?: number): void {
     if (ack !== undefined && !this.#forget(ack)) return socket.close(4074);
+    clearTimeout(this.#expiry);
     this.socket?.terminate();
     this.socket = socket;
     socket.send(ack === undefined ? withBytes(1, Buffer.from(this.id)) : withCount(2, this.#received));
@@ -77,9 +79,13 @@ class Session {
     socket.on('close', (code) => {
       if (socket !== this.socket) return;
       this.socket = undefined;
-      if (![1000, 1005, 4009, 4010].includes(code)) return;
-      this.#relay.sessions.delete(this.id);
-      this.target.resume().end();
+      const end = (): void => {
+        this.#relay.sessions.delete(this.id);
+        this.target.resume().end();
+      };
+      if ([1000, 1005, 4009, 4010].includes(code)) end();
+      // How long Google waits is not known. A client that has sent nothing may never have learned the id.
+      else this.#expiry = setTimeout(end, this.#received === 0 ? 2000 : 60_000).unref();
     });
   }
 
@@ -127,6 +133,8 @@ export class Relay {
   /** Acknowledges only whole multiples of this. Not for use with resumes. */
   ackUnit = 1;
   sendsUnknownTags = false;
+  /** The next resume is answered only once this resolves, and nothing is read until then. */
+  heldResume: Promise<unknown> | undefined;
   readonly #server = new WebSocketServer({ noServer: true, perMessageDeflate: false });
 
   constructor(world: World) {
@@ -174,7 +182,12 @@ export class Relay {
       else if (!caller) socket.close(4004, `bad ${headers.authorization?.slice(0, 100) ?? ''}`);
       else if (this.world.denied.includes('iap.tunnel')) socket.close(4033, 'not authorized');
       else if (url.pathname === '/v4/connect') this.#connect(socket, query);
-      else this.#resume(socket, query);
+      else if (!this.heldResume) this.#resume(socket, query);
+      else {
+        socket.pause();
+        void this.heldResume.then(() => this.#resume(socket, query)).then(() => socket.resume());
+        this.heldResume = undefined;
+      }
     });
   }
 
