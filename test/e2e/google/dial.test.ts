@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { problemOf } from '../../../src/model/problem.ts';
+import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { connectThrough, dialerFor, echoThrough } from '../../support/dialling.ts';
 import {
   FEDERATED,
@@ -268,6 +269,22 @@ describe('settings', () => {
     });
   });
 
+  test.each([
+    [{}, ['gcp-iap', 'ssh', 'kubernetes']],
+    [IN_GROUP, ['gcp-iap', 'kubernetes']],
+  ])('Kubernetes stands on %j', async (block, kinds) => {
+    const settings = {
+      gcp_iap: { ...PLACE, ...block },
+      kubernetes: { host: 'https://10.0.0.2', token: 'any' },
+    };
+
+    const { paths } = await resolveRoute(settings, 'bastion', machineWith({}, google.env), {
+      lastLeg: 'kubernetes',
+    });
+
+    expect(paths[0].map(({ kind }) => kind)).toEqual(kinds);
+  });
+
   test('another host never leads to the instance, but a destination group reaches it', async () => {
     expect((await refusal(ping(dial(), 'db.internal'))).remedy).toContain('jumphost_ssh');
     expect(echo.connections()).toBe(0);
@@ -317,7 +334,7 @@ test.each([
     /allow WebSockets/,
     false,
   ],
-  ['throttling', () => (relay.refusals = [429]), 'google-refused', /Try again/, true],
+  ['throttling', () => (relay.refusals = [429, 429, 429]), 'google-refused', /Try again/, true],
 ])('%s has its cause and remedy', async (_, arrange, code, words, transient) => {
   await arrange();
 
@@ -362,12 +379,41 @@ describe('a connection', () => {
     expect(Buffer.concat(chunks).equals(sent)).toBe(true);
   });
 
+  test('is opened by another try after a passing fault', async () => {
+    relay.refusals = [503, 4000];
+
+    expect(await ping(dial())).toBe('ping');
+  });
+
+  test('is resumed by a second try if the first gets no answer, and is not ended by a late one', async () => {
+    const stream = await open(echo.port, { connect_timeout: '4s' });
+    const echoOf = (message) => (
+      stream.write(message),
+      waitFor('the echo', () => stream.destroyed || stream.read()).then(String)
+    );
+    await echoOf('first');
+    const late = Promise.withResolvers();
+    relay.heldResume = late.promise;
+
+    relay.closeSockets();
+    await waitFor('the second try', () => relay.resumes === 1);
+    late.resolve();
+
+    await waitFor(
+      'the late answer to be dealt with',
+      () => stream.destroyed || stream.readableEnded || relay.resumes >= 2,
+    );
+    expect(await echoOf('second')).toBe('second');
+  });
+
   test('delivers its last bytes through a cut while it closes', async () => {
     const arrived = Promise.withResolvers();
     const stream = await open((await startTcpTarget((socket) => arrived.resolve(buffer(socket)))).port);
     const sent = randomBytes(100_000);
+    stream.write(sent.subarray(0, 1));
+    await waitFor('the first byte to arrive', () => stream.undelivered === 0);
     google.wire.freeze();
-    await once(stream.end(sent), 'finish');
+    await once(stream.end(sent.subarray(1)), 'finish');
     stream.destroy();
 
     google.wire.reset();
