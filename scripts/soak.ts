@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { runCommand, wholeNumber } from './bench/command.ts';
+import { azureBastionRig } from './soak/azure-bastion.ts';
 import { kubernetesRig } from './soak/kubernetes.ts';
 import { describeFindings, failuresOf } from './soak/report.ts';
 import type { StartSoakRig } from './soak/rig.ts';
@@ -12,6 +13,7 @@ import { buildProvider } from './tools/build-provider.ts';
 const RIGS = new Map<string, StartSoakRig>([
   ['ssh', sshRig],
   ['ssm', ssmRig],
+  ['azure-bastion', azureBastionRig],
   ['kubernetes', kubernetesRig],
 ]);
 

@@ -11,7 +11,8 @@ import { Script } from 'node:vm';
 const [action, folder = ''] = process.argv.slice(2);
 
 for (const filename of readdirSync(folder).sort()) {
-  if (!filename.endsWith('.js')) continue;
+  // A cloud's library runs once for each token, and its cache would be most of its size in a zip.
+  if (!filename.endsWith('.js') || /library-\w+\.js$/.test(filename)) continue;
   const source = readFileSync(join(folder, filename), 'latin1');
   const cache = join(folder, `${filename}.cache`);
   if (action === 'write') {

@@ -50,6 +50,20 @@ provider "kubernetes" {
   tls_server_name = ${prefix}jumphost_ssm.api.tls_server_name
 }`,
 
+  jumphost_azure_bastion: (form, prefix) => `${form} "jumphost_azure_bastion" "aks" {
+  url = "https://private.privatelink.westeurope.azmk8s.io"
+
+  azure_bastion {
+    bastion_id = "/subscriptions/0000/resourceGroups/main/providers/Microsoft.Network/bastionHosts/hub"
+    target_id  = "/subscriptions/0000/resourceGroups/main/providers/Microsoft.ContainerService/managedClusters/private"
+  }
+}
+
+provider "kubernetes" {
+  host            = ${prefix}jumphost_azure_bastion.aks.local_url
+  tls_server_name = ${prefix}jumphost_azure_bastion.aks.tls_server_name
+}`,
+
   jumphost_kubernetes: (form, prefix) => `${form} "jumphost_kubernetes" "vault" {
   namespace = "vault"
   service   = "vault-active"

@@ -7,7 +7,7 @@ import { type Core, coreProgram } from './cores.ts';
 import { qemuAmd64, smallSystem } from './other-systems.ts';
 import { kubeletProgram } from './kubelet.ts';
 import { dropbearDaemon, pinnedProgram, program, sshdDaemon } from './programs.ts';
-import { type ProviderName, providerProgram, PROVIDERS } from './providers.ts';
+import { providerProgram, USUAL_PROVIDERS } from './providers.ts';
 
 export async function installMatrixTools(cores: readonly Core[]): Promise<void> {
   await sshdDaemon('system');
@@ -22,7 +22,7 @@ export async function installTestTools(): Promise<void> {
   await awsCli();
   await dropbearDaemon();
   await pythonWithAsyncSsh();
-  for (const name of Object.keys(PROVIDERS)) await providerProgram(name as ProviderName);
+  for (const name of USUAL_PROVIDERS) await providerProgram(name);
   for (const name of ['sshd', 'postgres', 'codesign', 'node'] as const) await pinnedProgram(name);
   await pinnedProgram('terragrunt');
   await pinnedProgram('kubectl');

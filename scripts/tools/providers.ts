@@ -3,6 +3,7 @@ import { condaPackage } from './conda.ts';
 
 export const PROVIDERS = {
   aws: { source: 'hashicorp/aws', version: '6.46.0' },
+  azurerm: { source: 'hashicorp/azurerm', version: '4.74.0' },
   helm: { source: 'hashicorp/helm', version: '3.1.2' },
   http: { source: 'hashicorp/http', version: '3.6.0' },
   kubernetes: { source: 'hashicorp/kubernetes', version: '3.1.0' },
@@ -12,6 +13,11 @@ export const PROVIDERS = {
 } as const;
 
 export type ProviderName = keyof typeof PROVIDERS;
+
+/** Those that `npm test` uses. The others are so large that only test/vendors/ does. */
+export const USUAL_PROVIDERS = (Object.keys(PROVIDERS) as ProviderName[]).filter(
+  (name) => !['azurerm', 'google'].includes(name),
+);
 
 /** This machine as Terraform names it, such as `linux_amd64`. */
 export const PLATFORM = `${process.platform.replace('win32', 'windows')}_${process.arch.replace('x64', 'amd64')}`;

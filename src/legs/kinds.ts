@@ -1,6 +1,7 @@
 import type { LegFactory } from '../dial/dialer.ts';
 import { awsInstanceConnectKind } from './aws-instance-connect/kind.ts';
 import { awsSsmKind } from './aws-ssm/kind.ts';
+import { azureBastionKind } from './azure-bastion/kind.ts';
 import { commandKind } from './command/kind.ts';
 import { directKind } from './direct/kind.ts';
 import type { LegKind } from './kind.ts';
@@ -16,6 +17,7 @@ export const LEG_KINDS: readonly LegKind[] = [
   directKind,
   awsSsmKind,
   awsInstanceConnectKind,
+  azureBastionKind,
   kubernetesKind,
 ];
 

@@ -50,6 +50,12 @@ export const TITLES = {
   'aws-instance': 'The instance is not available',
   'ssm-session': 'The SSM session failed',
 
+  'azure-credentials': 'Cannot get credentials for Azure',
+  'azure-denied': 'Azure denied a permission',
+  'azure-unreachable': 'Cannot reach Azure',
+  'azure-refused': 'Azure refused the request',
+  'azure-target': 'The VM or cluster is not running',
+
   'no-cluster': 'No cluster is named',
   kubeconfig: 'Cannot use the kubeconfig',
   'cluster-unreachable': 'Cannot reach the API server',

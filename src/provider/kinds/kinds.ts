@@ -1,3 +1,4 @@
+import { azureBastion } from './azure-bastion.ts';
 import { forward } from './forward.ts';
 import type { TunnelKind } from './kind.ts';
 import { kubernetes } from './kubernetes.ts';
@@ -10,5 +11,6 @@ export const KINDS: Readonly<Record<string, TunnelKind>> = {
   jumphost_socks: socks,
   jumphost_reverse: reverse,
   jumphost_ssm: ssm,
+  jumphost_azure_bastion: azureBastion,
   jumphost_kubernetes: kubernetes,
 };

@@ -11,6 +11,7 @@ import { Relay } from '../../../src/sidecar/relay.ts';
 import { connectThrough, echoThrough } from '../../support/dialling.ts';
 import { onCleanUp, startSshd, startTcpTarget, waitFor } from '../../support/index.ts';
 import { instanceConnectRig, ssmRig } from '../../support/legs/aws.ts';
+import { azureBastionRig } from '../../support/legs/azure.ts';
 import { commandRig, directRig, proxyRig, sshRig } from '../../support/legs/basic.ts';
 import { kubernetesRig } from '../../support/legs/kubernetes.ts';
 import { machineWith } from '../../support/machine.ts';
@@ -24,6 +25,7 @@ const RIGS = {
   direct: directRig,
   'aws-ssm': ssmRig,
   'aws-instance-connect': instanceConnectRig,
+  'azure-bastion': azureBastionRig,
   kubernetes: kubernetesRig,
 };
 

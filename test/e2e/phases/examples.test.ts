@@ -1,12 +1,17 @@
 import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { coreProgram, createWorkspace, output, program, PROVIDERS, ROOT } from '../../support/index.ts';
+import { USUAL_PROVIDERS } from '../../../scripts/tools/providers.ts';
+import { coreProgram, createWorkspace, output, program, ROOT } from '../../support/index.ts';
 
 const EXAMPLES = join(ROOT, 'examples');
-const folders = readdirSync(EXAMPLES, { withFileTypes: true }).filter((entry) => entry.isDirectory());
+/** test/vendors/ validates these. */
+const OF_VENDORS = ['private-aks', 'private-gke'];
+const folders = readdirSync(EXAMPLES, { withFileTypes: true }).filter(
+  (entry) => entry.isDirectory() && !OF_VENDORS.includes(entry.name),
+);
 
 test.each(folders.map(({ name }) => name))('the example %s is valid', async (name) => {
-  const workspace = await createWorkspace({}, { providers: Object.keys(PROVIDERS) });
+  const workspace = await createWorkspace({}, { providers: USUAL_PROVIDERS });
   rmSync(join(workspace.root, 'versions.tf'));
   cpSync(join(EXAMPLES, name), workspace.root, {
     recursive: true,
