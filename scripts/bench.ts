@@ -6,6 +6,7 @@ import { cleanUp } from '../test/support/cleanup.ts';
 import { access, besideAdmissions, keeper, sharedPort } from './bench/access.ts';
 import { runCommand, wholeNumber } from './bench/command.ts';
 import { idle, manyConnections, stalledReaders } from './bench/footprint.ts';
+import { iap } from './bench/iap.ts';
 import { kubernetes } from './bench/kubernetes.ts';
 import { type Rig, type Row, startRig } from './bench/rig.ts';
 import { savedPlan } from './bench/saved-plan.ts';
@@ -44,6 +45,7 @@ const MEASURES = new Map<string, (rig: Rig) => Promise<Row[]>>([
   ['stalled-readers', stalledReaders],
   ['many-connections', manyConnections],
   ['ssm', ssm],
+  ['iap', iap],
   ['kubernetes', kubernetes],
 ]);
 

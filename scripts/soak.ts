@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { runCommand, wholeNumber } from './bench/command.ts';
+import { iapRig } from './soak/iap.ts';
 import { azureBastionRig } from './soak/azure-bastion.ts';
 import { kubernetesRig } from './soak/kubernetes.ts';
 import { describeFindings, failuresOf } from './soak/report.ts';
@@ -13,6 +14,7 @@ import { buildProvider } from './tools/build-provider.ts';
 const RIGS = new Map<string, StartSoakRig>([
   ['ssh', sshRig],
   ['ssm', ssmRig],
+  ['iap', iapRig],
   ['azure-bastion', azureBastionRig],
   ['kubernetes', kubernetesRig],
 ]);

@@ -19,14 +19,20 @@ const FOR_NODE_20 = {
   write: false,
 } as const satisfies BuildOptions;
 
-/**
- * Modules that their importers can do without, such as ssh2's native addons, protobufjs's 64-bit integers and the
- * loader of grpc-js's own diagnostic services. Left external, they would be looked for beside the user's files.
- */
+/** Their importers can do without them. Left external, they would be looked for beside the user's files. */
+const OPTIONAL_MODULES = [
+  // Native code of ssh2 and ws.
+  ...['cpu-features', 'bufferutil', 'utf-8-validate'],
+  // protobufjs's 64-bit integers, and the loader of grpc-js's own diagnostic services.
+  ...['long', '@grpc/proto-loader'],
+  // Google's library is given our own transport.
+  ...['node-fetch', 'https-proxy-agent'],
+];
+
 const leaveOutOptionalModules: Plugin = {
   name: 'leave-out',
   setup(bundler) {
-    const filter = /\.node$|^cpu-features$|^long$|^bufferutil$|^utf-8-validate$|^@grpc\/proto-loader$/;
+    const filter = new RegExp(`\\.node$|^(${OPTIONAL_MODULES.join('|')})$`);
     bundler.onResolve({ filter }, () => ({ path: 'module', namespace: 'left-out' }));
     bundler.onLoad({ filter: /^/, namespace: 'left-out' }, () => ({
       contents: 'throw new Error("This module is not part of the bundle.");',

@@ -20,6 +20,7 @@ const NESTED_TYPE_NAMES = { single: 'object', list: 'list of object', block: 'bl
 /** The guides of the types that have one of their own. */
 const OWN_GUIDES: Readonly<Record<string, readonly string[]>> = {
   jumphost_ssm: ['[AWS](../guides/aws.md)'],
+  jumphost_iap: ['[Google Cloud](../guides/google.md)'],
   jumphost_azure_bastion: ['[Azure](../guides/azure.md)'],
   jumphost_kubernetes: ['[Kubernetes](../guides/kubernetes.md)'],
 };

@@ -50,6 +50,20 @@ provider "kubernetes" {
   tls_server_name = ${prefix}jumphost_ssm.api.tls_server_name
 }`,
 
+  jumphost_iap: (form, prefix) => `${form} "jumphost_iap" "api" {
+  port = 6443
+
+  gcp_iap {
+    project  = "my-project"
+    zone     = "europe-west1-b"
+    instance = "k3s"
+  }
+}
+
+provider "kubernetes" {
+  host = "https://\${${prefix}jumphost_iap.api.local_address}"
+}`,
+
   jumphost_azure_bastion: (form, prefix) => `${form} "jumphost_azure_bastion" "aks" {
   url = "https://private.privatelink.westeurope.azmk8s.io"
 

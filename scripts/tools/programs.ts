@@ -6,6 +6,7 @@ import { onPath } from './store.ts';
 const CONDA_PROGRAMS = {
   actionlint: ['actionlint', '1.7.12'],
   etcd: ['etcd', '3.4.16'],
+  gcloud: ['google-cloud-sdk', '588.0.0'],
   'kube-apiserver': ['kubernetes-server', '1.34.3'],
   kubectl: ['kubernetes-client', '1.34.3'],
   kubelet: ['kubernetes-node', '1.34.3'],

@@ -4,6 +4,7 @@ import { condaPackage } from './conda.ts';
 export const PROVIDERS = {
   aws: { source: 'hashicorp/aws', version: '6.46.0' },
   azurerm: { source: 'hashicorp/azurerm', version: '4.74.0' },
+  google: { source: 'hashicorp/google', version: '7.33.0' },
   helm: { source: 'hashicorp/helm', version: '3.1.2' },
   http: { source: 'hashicorp/http', version: '3.6.0' },
   kubernetes: { source: 'hashicorp/kubernetes', version: '3.1.0' },

@@ -4,6 +4,7 @@ import { awsSsmKind } from './aws-ssm/kind.ts';
 import { azureBastionKind } from './azure-bastion/kind.ts';
 import { commandKind } from './command/kind.ts';
 import { directKind } from './direct/kind.ts';
+import { gcpIapKind } from './gcp-iap/kind.ts';
 import type { LegKind } from './kind.ts';
 import { kubernetesKind } from './kubernetes/kind.ts';
 import { proxyKind } from './proxy/kind.ts';
@@ -17,6 +18,7 @@ export const LEG_KINDS: readonly LegKind[] = [
   directKind,
   awsSsmKind,
   awsInstanceConnectKind,
+  gcpIapKind,
   azureBastionKind,
   kubernetesKind,
 ];

@@ -50,6 +50,12 @@ export const TITLES = {
   'aws-instance': 'The instance is not available',
   'ssm-session': 'The SSM session failed',
 
+  'google-credentials': 'Cannot get credentials for Google Cloud',
+  'google-denied': 'Google Cloud denied a permission',
+  'google-unreachable': 'Cannot reach Google Cloud',
+  'google-refused': 'Google Cloud refused the request',
+  'google-instance': 'The instance or destination group is not available',
+
   'azure-credentials': 'Cannot get credentials for Azure',
   'azure-denied': 'Azure denied a permission',
   'azure-unreachable': 'Cannot reach Azure',

@@ -39,6 +39,7 @@ export const STRAYS_IN_BASTION: Readonly<Record<string, Stray>> = {
   ...misplaced('It is a block, written without "=", and goes beside `bastion`.', {
     aws_ssm: 'map of string',
     aws_instance_connect: 'map of string',
+    gcp_iap: 'map of string',
     azure_bastion: 'map of string',
     kubernetes: 'map of string',
   }),

@@ -18,12 +18,16 @@ export interface PlannedCluster {
 }
 
 /** Undefined unless the route leads to a cluster. */
-export async function clusterOf(bastion: Bastion, machine: Machine): Promise<PlannedCluster | undefined> {
-  const { block } = legKind(bastion.lastLeg);
+export async function clusterOf(
+  bastion: Bastion,
+  machine: Machine,
+  kind = bastion.lastLeg,
+): Promise<PlannedCluster | undefined> {
+  const { block } = legKind(kind);
   if (!block?.identify) return undefined;
   const written = blockIn(recordOf(bastion.settings).settings, block) ?? {};
   const identity = await block.identify(written, machine).catch(() => undefined);
-  return identity === undefined ? undefined : { kind: bastion.lastLeg, written, identity };
+  return identity === undefined ? undefined : { kind, written, identity };
 }
 
 /** Throws if settings lead elsewhere now. Those that lead nowhere are reported when their tunnel opens. */
@@ -34,6 +38,13 @@ export async function checkClusters(planned: readonly PlannedCluster[], machine:
     const { block } = LEG_KINDS.find(({ name }) => name === kind) ?? {};
     const now = await block?.identify?.(written, machine).catch(() => undefined);
     if (now === undefined || now === identity) continue;
+    if (block?.sshHostname) {
+      throw new JumphostError({
+        code: 'bastion-changed',
+        cause: `The plan was made through ${identity}. With this environment, ${block.name} leads to ${now}. Nothing was changed.`,
+        remedy: 'Set the variables as they were and apply the same plan, or plan again.',
+      });
+    }
     throw new JumphostError({
       code: 'cluster-changed',
       cause: `The plan was made for ${identity}. The kubeconfig and the KUBE_ variables now lead to ${now}.`,

@@ -1,5 +1,6 @@
 import type { HostKeys } from '../../model/host-keys.ts';
 import type { Bastion } from '../../settings/bastion.ts';
+import { kindsInUse } from '../../settings/leg-blocks.ts';
 import type { ProviderContext } from '../context.ts';
 import { boundBastionOf } from './bastion.ts';
 import { clusterOf } from './cluster.ts';
@@ -20,6 +21,7 @@ export async function notesOn(
   signal: AbortSignal,
 ): Promise<RouteNotes> {
   const names = Object.keys(hostKeys ?? {}).sort();
+  const carrier = kindsInUse(bastion, context.machine).find(({ name }) => name !== bastion.lastLeg);
   return {
     record: recordFor(bastion),
     hostKeys:
@@ -27,6 +29,7 @@ export async function notesOn(
     machine: machineNoteOf(context),
     bastion: await boundBastionOf(context, bastion, signal),
     cluster: await clusterOf(bastion, context.machine),
+    carrier: carrier && (await clusterOf(bastion, context.machine, carrier.name)),
     origin: originOf(bastion.settings, context.machine),
   };
 }

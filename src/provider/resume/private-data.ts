@@ -42,6 +42,8 @@ export interface RouteNotes extends SecretNotes {
   readonly machine?: MachineSettings;
   readonly bastion?: BoundBastion;
   readonly cluster?: PlannedCluster;
+  /** The same for the cloud's leg beneath the last one. */
+  readonly carrier?: PlannedCluster;
   /** Of the paths in these notes, and in the tunnel's own settings. */
   readonly origin?: Origin;
 }

@@ -54,7 +54,7 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
   const notes = notesOf(plan);
   await checkBastions(context, notes, signal);
   await checkClusters(
-    notes.flatMap(({ cluster }) => cluster ?? []),
+    notes.flatMap(({ cluster, carrier }) => [cluster ?? [], carrier ?? []].flat()),
     context.machine,
   );
   const findings: Diagnostic[] = [];

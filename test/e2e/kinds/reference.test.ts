@@ -13,5 +13,5 @@ test('the example on each reference page is valid', async () => {
   const workspace = await createWorkspace(Object.fromEntries(modules), { providers: ['http', 'kubernetes'] });
 
   expect(JSON.parse((await workspace.run(['validate', '-json'])).stdout).diagnostics).toEqual([]);
-  expect(examples).toHaveLength(18);
+  expect(examples).toHaveLength(24);
 });

@@ -13,6 +13,7 @@ import { onCleanUp, startSshd, startTcpTarget, waitFor } from '../../support/ind
 import { instanceConnectRig, ssmRig } from '../../support/legs/aws.ts';
 import { azureBastionRig } from '../../support/legs/azure.ts';
 import { commandRig, directRig, proxyRig, sshRig } from '../../support/legs/basic.ts';
+import { iapRig } from '../../support/legs/google.ts';
 import { kubernetesRig } from '../../support/legs/kubernetes.ts';
 import { machineWith } from '../../support/machine.ts';
 import { answerTransfer, arrivalOf, depositBytes } from '../../support/traffic.ts';
@@ -25,6 +26,7 @@ const RIGS = {
   direct: directRig,
   'aws-ssm': ssmRig,
   'aws-instance-connect': instanceConnectRig,
+  'gcp-iap': iapRig,
   'azure-bastion': azureBastionRig,
   kubernetes: kubernetesRig,
 };
