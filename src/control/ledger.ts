@@ -114,7 +114,7 @@ async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
     leases: (isWanted) =>
       leasesOf(known, isWanted)
         .filter(({ lease }) => owners.some((owner) => isSameOwner(owner, lease.owner)))
-        .map((granted) => ({ ...granted, sidecar: files.name, isReservation: head.route === null, health })),
+        .map((granted) => ({ ...granted, sidecar: files.name, health })),
     listeners: () => (health === 'gone' ? [] : listenersOf(known)),
     keys: health === 'gone' ? [...entries.keys()] : [],
   };

@@ -24,6 +24,8 @@ export interface OpenRequest extends ClaimTerms {
   readonly spec: TunnelSpec;
   /** With no port, the sidecar chooses one. */
   readonly place: Omit<ListenAddress, 'port'> & { readonly port?: number };
+  /** It only keeps the port. Always so in the sidecar that has no route. */
+  readonly isReservation?: boolean;
   /** Absent: only listen, and dial at the first connection. */
   readonly readiness?: Readiness;
   /** Decides the first choice of port. Default: the lease's key. */

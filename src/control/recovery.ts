@@ -44,7 +44,7 @@ async function reopen(
   options: AskOptions,
 ): Promise<Problem | undefined> {
   let problem: Problem | undefined;
-  for (const { id, lease, spec, place } of leases) {
+  for (const { id, lease, spec, place, isReservation } of leases) {
     // No connection would start the dial of a tunnel that listens on the bastion.
     const readiness =
       route && place.bastion !== undefined
@@ -53,7 +53,7 @@ async function reopen(
     try {
       await openTunnel(
         route,
-        { lease, spec, place, readiness, reopens: ledger.files.name },
+        { lease, spec, place, isReservation, readiness, reopens: ledger.files.name },
         { ...options, portWaitMs: 0 },
       );
       note(ledger, [LEDGER_KEYS.reopened(lease.owner, id)]);

@@ -64,6 +64,8 @@ interface Opening
   readonly until: Until;
   readonly key?: string;
   readonly portWaitMs?: number;
+  /** The route whose sidecar keeps the port of a tunnel with no `bastion`. Default: the sidecar with no route. */
+  readonly reservedIn?: Route | null;
 }
 
 function readinessOf(
@@ -124,7 +126,10 @@ async function openInScope(
   if (request.listensOnBastion && !route && port !== null) return { port };
 
   const place = placeOf(request, route);
-  const keyMemory = await withPlannedKeys(context, keyMemoryOf(opening), route);
+  // A reservation has no say in which host keys a sidecar trusts.
+  const keyMemory = opening.reservedIn
+    ? undefined
+    : await withPlannedKeys(context, keyMemoryOf(opening), route);
   const lease = { ...(await leaseFor(context, opening, signal)), keyMemory };
   const { recordedPorts } = context;
   if (lease.state === 'recorded' && port !== null && !place.bastion && bastion)
@@ -137,8 +142,18 @@ async function openInScope(
   let seenKeys: HostKeys | undefined;
   try {
     const opened = await openTunnel(
-      route,
-      { lease, spec: request.spec, place, readiness, mayMove, plannedAs, suppliesSecrets, ...choice },
+      route ?? opening.reservedIn ?? null,
+      {
+        lease,
+        spec: request.spec,
+        place,
+        isReservation: !route,
+        readiness,
+        mayMove,
+        plannedAs,
+        suppliesSecrets,
+        ...choice,
+      },
       {
         signal,
         warn: (problem) => call.report(diagnosticOf('warning', problem, scope)),
@@ -193,13 +208,17 @@ export async function reopenSaved(context: ProviderContext, tunnel: SavedOpening
   await open(context, { ...tunnel, state, portSource: 'recorded', until: 'listening' }, call);
 }
 
-/** Keeps the port that a saved plan shows for a tunnel that is yet to be made. */
+/**
+ * Keeps the port that a saved plan shows for a tunnel that is yet to be made. If the sidecar that will serve it
+ * does so, its connections need not pass through another.
+ */
 export async function reserve(
   context: ProviderContext,
   { request, blockId, key, portWaitMs }: PlannedTunnel,
+  reservedIn: Route | null,
   call: Call,
 ): Promise<void> {
-  const tunnel = { request, blockId, key, portWaitMs, bastion: null, name: null };
+  const tunnel = { request, blockId, key, portWaitMs, reservedIn, bastion: null, name: null };
   await open(
     context,
     { ...tunnel, form: 'planned', state: 'recorded', portSource: 'configured', until: 'listening' },

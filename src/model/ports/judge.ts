@@ -86,10 +86,10 @@ export function judge(
   if (rulings[0] && ['keep', 'refuse', 'wait'].includes(rulings[0].outcome)) return { rulings, own };
 
   const replaced = rulings.filter(({ outcome }) => outcome === 'replace').map(({ other }) => other);
-  const { lease, place, spec, since, renews } = claim;
+  const { lease, place, spec, isReservation, since, renews } = claim;
   return {
     rulings,
     own,
-    grant: { lease: { lease, place, spec, since, renews }, ends: [...replaced, ...planned] },
+    grant: { lease: { lease, place, spec, isReservation, since, renews }, ends: [...replaced, ...planned] },
   };
 }

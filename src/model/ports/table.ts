@@ -13,6 +13,8 @@ export interface GrantedLease {
   readonly lease: Lease;
   readonly place: ListenAddress;
   readonly spec: TunnelSpec;
+  /** It only keeps the port, and carries no connection. */
+  readonly isReservation: boolean;
   /** When it was granted, by `sharedClock`. */
   readonly since: number;
   /** The sidecar that served the block while it was planned, if its provider block has had new secrets since. */
@@ -22,8 +24,6 @@ export interface GrantedLease {
 export interface HeldLease extends GrantedLease {
   /** The name of the sidecar that has the lease. Equal routes have one sidecar, so this stands for the route. */
   readonly sidecar: string;
-  /** Its sidecar has no route, and only keeps the port. */
-  readonly isReservation: boolean;
   readonly health: Health;
 }
 
@@ -48,7 +48,7 @@ function isRenewalOf(later: HeldLease, earlier: HeldLease): boolean {
 /** Whether both have one route, credentials included, and one target. Nothing is guessed from where routes end. */
 export function isSameTunnel(one: HeldLease, other: HeldLease): boolean {
   const isSameRoute = one.sidecar === other.sidecar || isRenewalOf(one, other) || isRenewalOf(other, one);
-  return isSameRoute && !one.isReservation && hasSameTarget(one, other);
+  return isSameRoute && !one.isReservation && !other.isReservation && hasSameTarget(one, other);
 }
 
 /** One of the two has no route yet, and they agree in all else. */

@@ -7,6 +7,7 @@ import { checkBastions } from './bastion.ts';
 import { checkClusters } from './cluster.ts';
 import { askVersion, type Core, coreOf } from './core.ts';
 import { canWarnAtOnce, warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
+import { resolvePlannedRoute } from './planned-route.ts';
 import type { SavedTunnel } from './plan-state.ts';
 import type { RouteNotes } from './private-data.ts';
 import { matcherOf, type ResumeRecord } from './record.ts';
@@ -69,11 +70,13 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
   await checkKeysOfNewRoutes(context, plan, signal);
 
   // Afterwards, since a new resource may be about to take the port of an old one.
-  const newTunnels = plan.changes.flatMap(({ planned }) => (planned?.isNew ? [planned] : []));
   await Promise.all(
-    newTunnels.map((planned) =>
-      tryOpening((named) => reserve(context, planned, named), about('A new tunnel', early)),
-    ),
+    plan.changes.map(async (change) => {
+      const { planned } = change;
+      if (!planned?.isNew) return;
+      const reservedIn = await resolvePlannedRoute(context, change, signal);
+      await tryOpening((named) => reserve(context, planned, reservedIn, named), about('A new tunnel', early));
+    }),
   );
 
   failures.push(...neverCompleted(resumables, plan, core));

@@ -11,8 +11,7 @@ import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { withPlannedKeys } from '../host-keys.ts';
-import { KINDS } from '../kinds/kinds.ts';
-import { typeOf } from './addresses.ts';
+import { resolvePlannedRoute } from './planned-route.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changeOf, mayMend, needOf, sawKeys } from './stakes.ts';
@@ -51,20 +50,14 @@ export async function checkKeysOfNewRoutes(
   plan: SavedPlan,
   signal: AbortSignal,
 ): Promise<void> {
-  const tried = new Set<Route | undefined>();
-  for (const { address, action, planned, sawKeys, bastion, record, machine } of plan.changes) {
-    const { settings, omitted } = bastion?.own ?? record ?? {};
-    const lastLeg = KINDS[typeOf(address)]?.lastLeg;
-    if (action === 'none' || !sawKeys || !planned || !settings || omitted?.length || !lastLeg) continue;
-    const source = record ? 'provider' : 'bastion';
-    const route = await context
-      .route({ settings, source, lastLeg, machine }, signal)
-      .then((whole) => routeForTunnel(whole, planned.request.spec))
-      .catch(() => undefined);
-    if (tried.has(route)) continue;
+  const tried = new Set<Route>();
+  for (const change of plan.changes) {
+    const { address, action, sawKeys } = change;
+    const route = action !== 'none' && sawKeys ? await resolvePlannedRoute(context, change, signal) : null;
+    if (!route || tried.has(route)) continue;
     tried.add(route);
     const terms = { targets: [], keyMemory: { keys: {}, keepsNewKeys: true } };
-    const problem = route && (await tryOnce(context, route, terms, signal))?.login;
+    const problem = (await tryOnce(context, route, terms, signal))?.login;
     if (problem?.code !== 'host-key-changed') continue;
     const remedy = `${problem.remedy}\n\n${STOPPED}`;
     throw new JumphostError({ ...problem, cause: `${address}: ${problem.cause}`, remedy });

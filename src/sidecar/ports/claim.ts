@@ -73,7 +73,7 @@ export class Claimant {
       ...terms,
       place: { ...place, port: place.port ?? 0 },
       sidecar: name,
-      isReservation: this.#host.head().route === null,
+      isReservation: terms.isReservation === true || this.#host.head().route === null,
       health: 'running',
       id: 0,
       since: sharedClock(),

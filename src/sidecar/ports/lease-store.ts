@@ -59,8 +59,7 @@ export class LeaseStore {
     const granted = { ...lease, id: lease.id ?? this.#lastId + 1 };
     this.#lastId = Math.max(this.#lastId, granted.id);
     this.#journal.set(LEDGER_KEYS.lease(granted.id), granted);
-    const isReservation = this.#host.head().route === null;
-    const held = { ...granted, sidecar: this.#host.files.name, isReservation, health: 'running' } as const;
+    const held = { ...granted, sidecar: this.#host.files.name, health: 'running' } as const;
     if (this.#leases.size === 0) this.#host.needsKeeper();
     this.#leases.add(held);
     this.#hasChanged = true;
@@ -79,8 +78,8 @@ export class LeaseStore {
 
   amend(leases: Table, amended: (lease: Lease) => Lease): void {
     this.remove(leases);
-    for (const { id, lease, place, spec, since, renews } of leases)
-      this.add({ id, lease: amended(lease), place, spec, since, renews });
+    for (const { id, lease, place, spec, isReservation, since, renews } of leases)
+      this.add({ id, lease: amended(lease), place, spec, isReservation, since, renews });
     this.publish();
   }
 

@@ -34,7 +34,7 @@ export class Machine {
     return ++this.#clock;
   }
 
-  /** `{ port }`, or `{ rule }` if the claim is refused. A null `way` only reserves the port. */
+  /** `{ port }`, or `{ rule }` if the claim is refused. A null `way` is the sidecar with no route. */
   open({ way, target, isReverse, port, avoid = [], ...terms }, hasPluginEnded) {
     const id = this.now();
     const wanted = {
@@ -44,7 +44,6 @@ export class Machine {
       spec: specOf(target, isReverse ? 'reverse' : 'forward'),
       place: placeOf(port ?? 0, isReverse ? way.hostname : undefined),
       sidecar: this.#sidecarOf(way),
-      isReservation: way === null,
       health: 'running',
       findsCallers: this.findsCallers,
       hasPluginEnded,
@@ -103,9 +102,10 @@ export class Machine {
       ({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner),
     )) {
       if (isSuperseded(lost, this.leases)) continue;
-      const { lease, way, spec, place } = lost;
+      const { lease, way, spec, place, isReservation } = lost;
       const request = {
         lease,
+        isReservation,
         way,
         target: spec.target.host,
         isReverse: Boolean(place.bastion),

@@ -209,7 +209,17 @@ export class Model {
       plugin: run.plugin,
       settingsDigest: isReserved ? undefined : way.digest,
     };
-    const request = { ...terms, lease, way: isReserved ? null : way, target, isReverse, port };
+    // Every other run's plan has the whole route of a new tunnel, whose own sidecar then keeps its port.
+    const hasRoute = !isReserved || (form === 'planned' && state === 'recorded' && run.owner.pid % 2 === 0);
+    const request = {
+      ...terms,
+      lease,
+      way: hasRoute ? way : null,
+      isReservation: isReserved,
+      target,
+      isReverse,
+      port,
+    };
     const { port: got, rule } = this.#machine.open(request, this.#hasEnded);
     const meant = `${way.site}/${target}`;
     const by = `${isReverse ? 'in reverse ' : ''}by ${isReserved ? 'no route' : way.name}`;
