@@ -8,7 +8,7 @@ import { cpuMs } from './footprint.ts';
 import type { Rig, Row } from './rig.ts';
 import { comparison } from './statistics.ts';
 
-const SAMPLE_MS = 25;
+const SAMPLE_MS = 50;
 
 interface Cost {
   readonly cpuMs: number;
@@ -33,7 +33,6 @@ async function applySavedPlan(workspace: Workspace): Promise<Cost> {
   }
   await apply.succeeded();
   await workspace.nothingLeft();
-  if (process.env.DETAIL) console.error(costs);
   return {
     cpuMs: [...costs.values()].reduce((sum, cost) => sum + cost.cpuMs, 0),
     peakMiB: Math.max(...[...costs.values()].map(({ peakMiB }) => peakMiB)),

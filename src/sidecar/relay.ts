@@ -4,7 +4,6 @@ import type { Traffic } from '../model/tunnel.ts';
 import { undeliveredBytes } from '../dial/delivery.ts';
 import type { Stream } from '../dial/link.ts';
 import { BATCH_BYTES, batchWrites } from '../net/batch-writes.ts';
-import { noteConnection } from './many-connections.ts';
 import { noteRelayed } from './relay-gc.ts';
 
 /** A piece of this size is part of a transfer. Until one comes, each is written at once. */
@@ -88,7 +87,6 @@ export class Relay {
     this.#socket = socket;
     this.#stream = stream;
     relayed.add(socket);
-    noteConnection();
     this.ended = new Promise((resolve) => {
       let openEnds = 2;
       const countClosed = (): void => {

@@ -59,7 +59,15 @@ export async function openAsPlanned(
   const { bastion, key } = tunnel;
   const request = { ...tunnel.request, listenPort: tunnel.request.listenPort ?? use.port };
   const keys = keysWhere(hostKeys, (name) => !renewed?.includes(name));
-  const opening = { ...tunnel, ...use, request, keyMemory: { keys, renewed }, until: 'tried' } as const;
+  // The apply of a saved plan checks the target in its next call.
+  const checkTarget = request.checkTarget && !(await context.savedPlan());
+  const opening = {
+    ...tunnel,
+    ...use,
+    request: { ...request, checkTarget },
+    keyMemory: { keys, renewed },
+    until: 'tried',
+  } as const;
   const { port, seenKeys = {} } = await openConfigured(context, opening, call);
   const route = await context.route(bastion, call.signal);
   const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);

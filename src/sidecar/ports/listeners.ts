@@ -32,7 +32,11 @@ export class Listeners {
   }
 
   at(place: ListenAddress): Listener | undefined {
-    return this.#listeners.at(place)[0];
+    return this.allAt(place)[0];
+  }
+
+  allAt(place: ListenAddress): Listener[] {
+    return this.#listeners.at(place);
   }
 
   /** False if the port is taken. */

@@ -76,7 +76,7 @@ export class Sharing {
       await tunnels.closed();
       return true;
     }
-    if (otherListens) this.watch();
+    if (otherListens) this.watch([place]);
     return otherListens || listeners.at(place) !== undefined || this.#listen(place);
   }
 
@@ -91,14 +91,9 @@ export class Sharing {
   }
 
   /** Other sidecars can end without a word, so their ledgers are watched while a port depends on them. */
-  watch(): void {
-    const { store, listeners } = this.#host;
+  watch(places: readonly ListenAddress[] = this.#sharedPlaces()): void {
     if (this.#watch || this.#isClosed) return;
-    if (
-      listeners.all.every(({ place }) => store.at(place).length > 0) &&
-      this.#listenedForByOthers().length === 0
-    )
-      return;
+    if (!places.some((place) => this.#isShared(place))) return;
     this.#watch = setTimeout(() => {
       void this.turns
         .run(() => this.#keepUp())
@@ -144,36 +139,44 @@ export class Sharing {
   async #tidy(peers: readonly Ledger[], places: readonly ListenAddress[]): Promise<void> {
     const { store, tunnels, listeners } = this.#host;
     const ports = new Set(places.map(({ port }) => port));
-    const isThere = ({ place }: { place: ListenAddress }): boolean => ports.has(place.port);
-    const leases = store.all.filter(isThere).concat(...peers.map((peer) => peer.leases(isThere)));
+    const leases = [
+      ...places.flatMap((place) => store.at(place)),
+      ...peers.flatMap((peer) => peer.leases(({ place }) => ports.has(place.port))),
+    ];
     const needed = new Set(leases.map(({ place }) => formatListenAddress(place)));
+    const candidates = new Set(places.flatMap((place) => listeners.allAt(place)));
     const stopped = listeners.stop(
-      listeners.all.filter((one) => isThere(one) && !needed.has(formatListenAddress(one.place))),
+      [...candidates].filter(({ place }) => !needed.has(formatListenAddress(place))),
     );
     tunnels.closeUnleased(peers);
     store.publish();
-    this.watch();
+    this.watch(places);
     await stopped;
     this.#host.shrank();
   }
 
-  #listenedForByOthers(): ListenAddress[] {
+  /** This sidecar listens only for others there, or another listens for it. */
+  #isShared(place: ListenAddress): boolean {
+    const { store, tunnels, listeners } = this.#host;
+    if (place.bastion !== undefined) return false;
+    return listeners.at(place) ? store.at(place).length === 0 : tunnels.at(place).length > 0;
+  }
+
+  #sharedPlaces(): ListenAddress[] {
     const { tunnels, listeners } = this.#host;
-    return tunnels.all
+    return [...listeners.all, ...tunnels.all]
       .map(({ place }) => place)
-      .filter((place) => place.bastion === undefined && !listeners.at(place));
+      .filter((place) => this.#isShared(place));
   }
 
   async #keepUp(): Promise<void> {
     const { store, listeners, log, failed } = this.#host;
     const peers = await store.peers();
-    await this.#tidy(
-      peers,
-      listeners.all.map(({ place }) => place).filter((place) => store.at(place).length === 0),
-    );
+    const shared = new Map(this.#sharedPlaces().map((place) => [formatListenAddress(place), place]));
+    await this.#tidy(peers, [...shared.values()]);
     const holders = new ByPort<{ place: ListenAddress; peer: Ledger }>();
     for (const peer of peers) for (const place of peer.listeners()) holders.add({ place, peer });
-    for (const place of this.#listenedForByOthers()) {
+    for (const place of shared.values()) {
       if (store.at(place).length === 0 || listeners.at(place)) continue;
       const holder = holders.at(place)[0]?.peer;
       if (holder?.health === 'stopped') failed(store.at(place), listenerStopped(holder.head.process.pid));

@@ -3,7 +3,7 @@ import type { Ledger } from '../../control/ledger.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { type HeldLease, isSameTunnel, leasesAt, type Table } from '../../model/ports/table.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
-import { formatListenAddress, formatSpec } from '../../model/tunnel.ts';
+import { formatListenAddress, formatSpec, type ListenAddress } from '../../model/tunnel.ts';
 import type { KeptOutputs } from '../kept-outputs.ts';
 import type { HostKeyWitness } from '../host-keys.ts';
 import type { Log } from '../log.ts';
@@ -55,8 +55,12 @@ export class Tunnels {
     return this.isClosing || this.all.some(({ connections }) => connections.count > 0);
   }
 
+  at(place: ListenAddress): Tunnel[] {
+    return this.#open.at(place);
+  }
+
   find(way: Way): Tunnel | undefined {
-    return this.#open.at(way.place).find((tunnel) => isSameWay(tunnel, way));
+    return this.at(way.place).find((tunnel) => isSameWay(tunnel, way));
   }
 
   findOrOpen(way: Way): Tunnel {
