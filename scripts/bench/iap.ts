@@ -8,7 +8,7 @@ import { freePort } from '../../test/support/ports.ts';
 import { startTcpTarget } from '../../test/support/targets.ts';
 import { answerTransfer, transfer } from '../../test/support/traffic.ts';
 import { createWorkspace } from '../../test/support/workspace.ts';
-import { MIB, timed } from './loads.ts';
+import { MIB } from './loads.ts';
 import type { Rig, Row } from './rig.ts';
 import { comparison, interleave } from './statistics.ts';
 
@@ -18,9 +18,12 @@ const TRANSFER_BYTES = 64 * MIB;
 /** Prepares a tunnel on that port. The clock runs from `start` to the first answer. */
 type Contender = (port: number) => Promise<{ start(): Promise<unknown>; stop(): Promise<unknown> }>;
 
-async function carry(port: number, up: number, down: number): Promise<void> {
-  const outcome = await transfer(port, { seed: 1, up, down });
+/** The milliseconds from `since` to the answer's last byte. gcloud takes seconds more to pass the target's close on. */
+async function carry(port: number, up: number, down: number, since = performance.now()): Promise<number> {
+  let answeredAt = NaN;
+  const outcome = await transfer(port, { seed: 1, up, down }, () => (answeredAt = performance.now()));
   if (outcome !== 'complete') throw new Error(`A transfer was ${outcome}.`);
+  return answeredAt - since;
 }
 
 async function said(program: Child, words: RegExp): Promise<void> {
@@ -88,10 +91,10 @@ export async function iap({ rounds }: Rig): Promise<Row[]> {
       const port = await freePort();
       const tunnel = await contender(port);
       try {
-        const readyMs = await timed(() => tunnel.start().then(() => carry(port, 1, 1)));
-        return up + down === 0
-          ? readyMs
-          : (up + down) / MIB / ((await timed(() => carry(port, up, down))) / 1000);
+        const startedAt = performance.now();
+        await tunnel.start();
+        const readyMs = await carry(port, 1, 1, startedAt);
+        return up + down === 0 ? readyMs : (up + down) / MIB / ((await carry(port, up, down)) / 1000);
       } finally {
         await tunnel.stop();
       }
@@ -107,7 +110,7 @@ export async function iap({ rounds }: Rig): Promise<Row[]> {
       'IAP: launch of `jumphost open` to first answer',
       ...comparison(...(await measure(11, byCommand)), 'ms', OTHER),
     ],
-    ['IAP: upload', ...comparison(...(await measure(5, byPlugin, [TRANSFER_BYTES, 0])), 'MiB/s', OTHER)],
+    ['IAP: upload', ...comparison(...(await measure(5, byPlugin, [TRANSFER_BYTES, 1])), 'MiB/s', OTHER)],
     ['IAP: download', ...comparison(...(await measure(5, byPlugin, [0, TRANSFER_BYTES])), 'MiB/s', OTHER)],
   ];
 }
