@@ -8,20 +8,24 @@ import { freePort } from '../../test/support/ports.ts';
 import { startTcpTarget } from '../../test/support/targets.ts';
 import { answerTransfer, transfer } from '../../test/support/traffic.ts';
 import { createWorkspace } from '../../test/support/workspace.ts';
-import { MIB } from './loads.ts';
+import { download, MIB } from './loads.ts';
 import type { Rig, Row } from './rig.ts';
 import { comparison, interleave } from './statistics.ts';
 
 const OTHER = 'gcloud compute start-iap-tunnel';
-const TRANSFER_BYTES = 64 * MIB;
+const UPLOAD_MIB = 32;
+const DOWNLOAD_MS = 3000;
 
-/** Prepares a tunnel on that port. The clock runs from `start` to the first answer. */
-type Contender = (port: number) => Promise<{ start(): Promise<unknown>; stop(): Promise<unknown> }>;
+/** Prepares a tunnel from that port to the target. The clock runs from `start` to the first answer. */
+type Contender = (
+  port: number,
+  target: number,
+) => Promise<{ start(): Promise<unknown>; stop(): Promise<unknown> }>;
 
 /** The milliseconds from `since` to the answer's last byte. gcloud takes seconds more to pass the target's close on. */
-async function carry(port: number, up: number, down: number, since = performance.now()): Promise<number> {
+async function carry(port: number, up: number, since = performance.now()): Promise<number> {
   let answeredAt = NaN;
-  const outcome = await transfer(port, { seed: 1, up, down }, () => (answeredAt = performance.now()));
+  const outcome = await transfer(port, { seed: 1, up, down: 1 }, () => (answeredAt = performance.now()));
   if (outcome !== 'complete') throw new Error(`A transfer was ${outcome}.`);
   return answeredAt - since;
 }
@@ -33,14 +37,14 @@ async function said(program: Child, words: RegExp): Promise<void> {
 }
 
 /** Both sides log in with a service account's key, and try the target once before they are ready. */
-export async function iap({ rounds }: Rig): Promise<Row[]> {
+export async function iap({ rounds, targets }: Rig): Promise<Row[]> {
   const google = await startGoogle();
-  const { port: target } = await startTcpTarget(answerTransfer);
+  const { port: checked } = await startTcpTarget(answerTransfer);
   const gcloud = await gcloudFor(google, KEY_FILE);
   const env = { ...google.keyEnv, GOOGLE_PROJECT: PROJECT, GOOGLE_ZONE: ZONE };
   const relayUrl = `wss://localhost:${google.port}/v4`;
 
-  const theirs: Contender = (port) => {
+  const theirs: Contender = (port, target) => {
     let child: Child | undefined;
     const options = [
       `--zone=${ZONE}`,
@@ -56,7 +60,7 @@ export async function iap({ rounds }: Rig): Promise<Row[]> {
       stop: async () => child?.kill(),
     });
   };
-  const byCommand: Contender = async (port) => {
+  const byCommand: Contender = async (port, target) => {
     const workspace = await createWorkspace({}, { providers: [], env });
     const route = ['--type', 'iap', '--gcp-iap-instance', INSTANCE, '--gcp-iap-relay-url', relayUrl];
     return {
@@ -68,7 +72,7 @@ export async function iap({ rounds }: Rig): Promise<Row[]> {
       stop: () => workspace.forget(),
     };
   };
-  const byPlugin: Contender = async (port) => {
+  const byPlugin: Contender = async (port, target) => {
     const workspace = await createWorkspace({}, { providers: [], env });
     const { call } = await launchPlugin({ env: workspace.env });
     await call('ConfigureProvider', { config: packed({ gcp_iap: { ...PLACE, relay_url: relayUrl } }) });
@@ -85,32 +89,33 @@ export async function iap({ rounds }: Rig): Promise<Row[]> {
   const measure = async (
     count: number,
     ours: Contender,
-    [up, down] = [0, 0],
+    target: number,
+    figureOf: (port: number, startedAt: number) => Promise<number>,
   ): Promise<[number[], number[]]> => {
     const on = (contender: Contender) => async (): Promise<number> => {
       const port = await freePort();
-      const tunnel = await contender(port);
-      try {
-        const startedAt = performance.now();
-        await tunnel.start();
-        const readyMs = await carry(port, 1, 1, startedAt);
-        return up + down === 0 ? readyMs : (up + down) / MIB / ((await carry(port, up, down)) / 1000);
-      } finally {
-        await tunnel.stop();
-      }
+      const tunnel = await contender(port, target);
+      const startedAt = performance.now();
+      await tunnel.start();
+      return figureOf(port, startedAt).finally(() => tunnel.stop().then(() => google.relay.endSessions()));
     };
     const found = await interleave(rounds ?? count, { ours: on(ours), theirs: on(theirs) });
     return [found.ours, found.theirs];
   };
-  // gcloud's first start compiles its Python.
-  await gcloud('compute', 'start-iap-tunnel', '--help').finished;
+  const readiness = (port: number, startedAt: number): Promise<number> => carry(port, 1, startedAt);
+  const ready = await measure(11, byPlugin, checked, readiness);
+  const launched = await measure(11, byCommand, checked, readiness);
+  const up = await measure(
+    5,
+    byPlugin,
+    checked,
+    async (port) => UPLOAD_MIB / ((await carry(port, UPLOAD_MIB * MIB)) / 1000),
+  );
+  const down = await measure(5, byPlugin, targets.source, (port) => download(port, DOWNLOAD_MS));
   return [
-    ["IAP: Terraform's call to first answer", ...comparison(...(await measure(11, byPlugin)), 'ms', OTHER)],
-    [
-      'IAP: launch of `jumphost open` to first answer',
-      ...comparison(...(await measure(11, byCommand)), 'ms', OTHER),
-    ],
-    ['IAP: upload', ...comparison(...(await measure(5, byPlugin, [TRANSFER_BYTES, 1])), 'MiB/s', OTHER)],
-    ['IAP: download', ...comparison(...(await measure(5, byPlugin, [0, TRANSFER_BYTES])), 'MiB/s', OTHER)],
+    ["IAP: Terraform's call to first answer", ...comparison(...ready, 'ms', OTHER)],
+    ['IAP: launch of `jumphost open` to first answer', ...comparison(...launched, 'ms', OTHER)],
+    ['IAP: upload', ...comparison(...up, 'MiB/s', OTHER)],
+    ['IAP: download', ...comparison(...down, 'MiB/s', OTHER)],
   ];
 }
