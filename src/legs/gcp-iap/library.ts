@@ -11,7 +11,7 @@ export const exchangeFederated: Exchange = async (file, spec, send) => {
   // All requests take the route's proxy and authorities. With an agent set, the library looks for no proxy itself.
   const transporter = new gaxios.Gaxios({
     agent: new Agent(),
-    async adapter<Data>(options: gaxios.GaxiosOptionsPrepared) {
+    async adapter(options: gaxios.GaxiosOptionsPrepared) {
       Object.assign(options, { retry: false, retryConfig: undefined });
       const { url, method } = options;
       const request = new Request(url, { method, headers: options.headers, body: options.body });
@@ -23,7 +23,7 @@ export const exchangeFederated: Exchange = async (file, spec, send) => {
       });
       const body = await sent.catch((error: unknown) => Promise.reject((failure = error) as Error));
       const data = options.responseType === 'text' ? body.toString() : objectIn(body);
-      return Object.assign(new Response(), { data: data as Data, config: options });
+      return Object.assign(new Response(), { data: data as never, config: options });
     },
   });
   try {
