@@ -2,9 +2,9 @@ import { parseArgs } from 'node:util';
 import { messageOf } from '../model/problem.ts';
 import { type CliCommand, type Invocation, UsageError } from './command.ts';
 
-type Token = NonNullable<ReturnType<typeof parseArgs>['tokens']>[number];
+type ArgumentToken = NonNullable<ReturnType<typeof parseArgs>['tokens']>[number];
 
-function tokensOf({ options, runsProgram }: CliCommand, args: readonly string[]): Token[] {
+function tokensOf({ options, runsProgram }: CliCommand, args: readonly string[]): ArgumentToken[] {
   const types = Object.entries(options).flatMap(([name, { value, negatable }]) =>
     (negatable ? [name, `no-${name}`] : [name]).map(
       (one) => [one, { type: value ? 'string' : 'boolean' }] as const,

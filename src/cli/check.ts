@@ -8,7 +8,7 @@ import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { describeProblem, json, oneLine } from './text.ts';
 import { STATE_OPTION } from './tunnels/options.ts';
 import { withMissingSecrets } from './tunnels/recorded-route.ts';
-import type { Step } from './walk-route.ts';
+import type { RouteStep } from './walk-route.ts';
 import {
   readWrittenRoutes,
   resolveRoutes,
@@ -17,9 +17,9 @@ import {
   type WantedRoute,
 } from './wanted-routes.ts';
 
-interface Report {
+interface CheckReport {
   route(route: Route): void;
-  step(step: Step): void;
+  step(step: RouteStep): void;
   warn(problem: Problem): void;
   end(outcome: { readonly problem?: Problem; readonly inUse?: string }): void;
 }
@@ -38,7 +38,8 @@ export const check: CliCommand = {
   async run(invocation) {
     const written = await readWrittenRoutes(invocation);
     const records: object[] = [];
-    const newReport = (): Report => (invocation.has('json') ? jsonReport(records) : textReport(invocation));
+    const newReport = (): CheckReport =>
+      invocation.has('json') ? jsonReport(records) : textReport(invocation);
     const code = await attended(invocation, async (person) => {
       const routes = await resolveRoutes(written, person.interrupt).catch((error: unknown) => {
         newReport().end({ problem: problemOf(error) });
@@ -63,7 +64,7 @@ export const check: CliCommand = {
 /** Resolves to whether the route works. */
 async function walk(
   wanted: WantedRoute,
-  report: Report,
+  report: CheckReport,
   invocation: Invocation,
   { interrupt, terminal }: Attended,
 ): Promise<boolean> {
@@ -91,7 +92,7 @@ async function walk(
   }
 }
 
-function textReport(invocation: Invocation): Report {
+function textReport(invocation: Invocation): CheckReport {
   const warnings: Problem[] = [];
   let currentHop: string | undefined;
   let totalMs = 0;
@@ -120,8 +121,8 @@ function textReport(invocation: Invocation): Report {
   };
 }
 
-function jsonReport(records: object[]): Report {
-  const [steps, warnings]: [Step[], object[]] = [[], []];
+function jsonReport(records: object[]): CheckReport {
+  const [steps, warnings]: [RouteStep[], object[]] = [[], []];
   let way: string | null = null;
   return {
     route: (route) => (way = describeWay(route)),

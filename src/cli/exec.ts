@@ -2,7 +2,7 @@ import { answerQuestionsIn } from '../control/attendance.ts';
 import { socks } from '../provider/kinds/socks.ts';
 import { currentMachine } from '../system/machine.ts';
 import { type CliCommand, EXIT, type Invocation, UsageError } from './command.ts';
-import type { Outcome } from './program/run-program.ts';
+import type { ProgramExit } from './program/run-program.ts';
 import {
   fillPlaceholders,
   hasPlaceholder,
@@ -32,7 +32,7 @@ export const exec: CliCommand = {
     const wanted = await wantedBy(invocation);
     checkPlaceholders(program, wanted);
     const { withTunnels } = await import('./tunnels/with-tunnels.ts');
-    let outcome: Outcome | undefined;
+    let outcome: ProgramExit | undefined;
     let holder: OpenTunnels['holder'] | undefined;
     const code = await withTunnels('exec', wanted.tunnels, invocation, async (open) => {
       holder = open.holder;
@@ -61,7 +61,7 @@ function checkPlaceholders(program: readonly string[], { tunnels: [first], first
   if (first) fillPlaceholders(program, endpointOf(first, 1));
 }
 
-async function runWith(open: OpenTunnels, { tunnels }: Wanted, invocation: Invocation): Promise<Outcome> {
+async function runWith(open: OpenTunnels, { tunnels }: Wanted, invocation: Invocation): Promise<ProgramExit> {
   const { endpoints, holder, terminal } = open;
   const [first] = endpoints;
   const { runProgram } = await import('./program/run-program.ts');

@@ -1,7 +1,7 @@
 import { type CliCommand, EXIT } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { table } from './text.ts';
-import type { Endpoint } from './tunnels/endpoint.ts';
+import type { TunnelAddress } from './tunnels/endpoint.ts';
 import { TUNNEL_HELP, TUNNEL_OPERANDS, TUNNEL_OPTIONS, wantedBy } from './tunnels/options.ts';
 
 export const open: CliCommand = {
@@ -32,7 +32,7 @@ export const open: CliCommand = {
   },
 };
 
-function rowOf({ name, address, url, target }: Endpoint, isNamed: boolean, onBastion = false): string[] {
+function rowOf({ name, address, url, target }: TunnelAddress, isNamed: boolean, onBastion = false): string[] {
   return [
     ...(isNamed ? [name] : []),
     onBastion ? `${address} on the bastion` : (url ?? address),

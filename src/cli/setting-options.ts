@@ -12,7 +12,7 @@ export interface Assignment {
   readonly value: unknown;
 }
 
-interface Setting {
+interface SettingOption {
   readonly path: readonly string[];
   readonly attribute: Attribute;
 }
@@ -24,7 +24,7 @@ const WITHOUT_OPTION = ['hostname', 'port', 'username', 'linger'];
 /** The one sensitive setting with an option, which scripts rely on. Most proxies need no credentials. */
 const PROXY_URL = 'proxy_url';
 
-function settingsIn(attributes: Attributes, parent: readonly string[] = []): Setting[] {
+function settingsIn(attributes: Attributes, parent: readonly string[] = []): SettingOption[] {
   return Object.entries(attributes).flatMap(([name, attribute]) => {
     const { type, sensitive } = attribute;
     const path = [...parent, name];
@@ -36,7 +36,7 @@ function settingsIn(attributes: Attributes, parent: readonly string[] = []): Set
   });
 }
 
-function optionName({ path }: Setting): string {
+function optionName({ path }: SettingOption): string {
   return path
     .filter((step) => step !== '0')
     .join('-')
@@ -45,7 +45,7 @@ function optionName({ path }: Setting): string {
 
 const SETTINGS = new Map(settingsIn(ATTRIBUTES).map((setting) => [optionName(setting), setting]));
 
-function optionOf({ path, attribute }: Setting): Option {
+function optionOf({ path, attribute }: SettingOption): Option {
   return {
     description: attribute.description.replaceAll('`', ''),
     value: attribute.type === 'bool' ? undefined : placeholderOf(path, attribute),
@@ -78,7 +78,7 @@ function settingAt(
   steps: readonly string[],
   attributes: Attributes,
   parent: readonly string[] = [],
-): Setting | undefined {
+): SettingOption | undefined {
   const [name = '', ...rest] = steps;
   const attribute = Object.hasOwn(attributes, name) ? attributes[name] : undefined;
   const path = [...parent, name];

@@ -10,7 +10,7 @@ import { invalidSetting } from '../model/setting.ts';
 import { waitClock, withDeadline } from '../net/deadline.ts';
 import type { WantedRoute } from './wanted-routes.ts';
 
-export interface Step {
+export interface RouteStep {
   readonly hop: string;
   readonly stage: Stage;
   readonly ok: boolean;
@@ -21,7 +21,7 @@ export interface Step {
 
 export interface WalkObserver {
   readonly questioner: Questioner | undefined;
-  step(step: Step): void;
+  step(step: RouteStep): void;
   warn(problem: Problem): void;
   log(message: string): void;
   heard(hop: string, words: string): void;

@@ -6,14 +6,14 @@ import type { Route } from '../model/route.ts';
 import { VERSION } from '../model/version.ts';
 import { type Ledger, leasesIn, readLedgers, runIn } from './ledger.ts';
 import { runtimeFolder } from './runtime-folder.ts';
-import { familyOf, listSidecars, newSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
-import { ask, type AskOptions, STRANGER_PATIENCE_MS } from './sidecars.ts';
+import { hashRoute, listSidecars, newSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
+import { ask, type AskOptions, OTHER_RUN_PATIENCE_MS } from './sidecars.ts';
 import { claimSpare } from './spare.ts';
 import { tryStartLock } from './start-lock.ts';
 
 const RETRY_MS = { least: 10, spread: 40 };
 const MOST_FAILED_STARTS = 3;
-/** Another route of the family can adopt a sidecar first, which many plugins that start at once do to each other. */
+/** Another route with the same hash can adopt a sidecar first, which many plugins that start at once do to each other. */
 const MOST_STARTS = 50;
 /** Several times as long as one plugin may hold the lock. */
 const LONGEST_WAIT_FOR_TURN_MS = 180_000;
@@ -44,8 +44,8 @@ export async function attach(
   return search;
 }
 
-async function startNew(folder: string, family: string): Promise<SidecarFiles> {
-  const sidecar = newSidecarFiles(folder, family);
+async function startNew(folder: string, routeHash: string): Promise<SidecarFiles> {
+  const sidecar = newSidecarFiles(folder, routeHash);
   const { startSidecar } = await import('./start.ts');
   await startSidecar(sidecar);
   return sidecar;
@@ -54,8 +54,10 @@ async function startNew(folder: string, family: string): Promise<SidecarFiles> {
 /** Such a route leads elsewhere for each run, however equal it looks. Any number in it that could be the port counts. */
 function leadsThroughOwnTunnel(route: Route | null, ledgers: readonly Ledger[], owner: Owner): boolean {
   const numbers = new Set(JSON.stringify(route).match(/\d+/g));
-  const places = ledgers.flatMap((ledger) => leasesIn(ledger, owner)).map(({ place }) => place);
-  return places.some(({ port, bastion }) => bastion === undefined && numbers.has(String(port)));
+  const listenAddresses = ledgers
+    .flatMap((ledger) => leasesIn(ledger, owner))
+    .map(({ listenAddress }) => listenAddress);
+  return listenAddresses.some(({ port, onBastion }) => onBastion === undefined && numbers.has(String(port)));
 }
 
 async function findOrStart(
@@ -64,13 +66,13 @@ async function findOrStart(
   owner: Owner,
   options: AskOptions,
 ): Promise<SidecarFiles> {
-  const family = familyOf(route);
+  const routeHash = hashRoute(route);
   const serves = async (sidecar: SidecarFiles, patienceMs?: number): Promise<boolean> =>
     (await ask(sidecar, 'attach', { owner, route, version: VERSION }, { ...options, patienceMs })) === true;
   const passedOver = new Set<string>();
   const find = async (): Promise<SidecarFiles | undefined> => {
     const candidates = listSidecars(folder, ['pid', 'ports']).filter(
-      (one) => one.family === family && !passedOver.has(one.name),
+      (one) => one.routeHash === routeHash && !passedOver.has(one.name),
     );
     const ledgers = candidates.length > 0 ? await readLedgers(folder) : [];
     const ledgerOf = ({ name }: SidecarFiles): Ledger | undefined =>
@@ -85,7 +87,7 @@ async function findOrStart(
     for (const sidecar of candidates.filter((one) => !isOurs(one))) {
       if (ledgerOf(sidecar)?.health === 'stopped') continue;
       try {
-        if (await serves(sidecar, STRANGER_PATIENCE_MS)) return sidecar;
+        if (await serves(sidecar, OTHER_RUN_PATIENCE_MS)) return sidecar;
       } catch (error) {
         if (problemOf(error).code !== 'sidecar-failed') throw error;
         passedOver.add(sidecar.name);
@@ -98,13 +100,13 @@ async function findOrStart(
     new JumphostError({
       code: 'sidecar-failed',
       cause,
-      remedy: `See the log, ${newSidecarFiles(folder, family).logFile}.`,
+      remedy: `See the log, ${newSidecarFiles(folder, routeHash).logFile}.`,
     });
   const deadline = performance.now() + LONGEST_WAIT_FOR_TURN_MS;
   for (let starts = 0, failedStarts = 0; starts < MOST_STARTS;) {
     const running = await find();
     if (running) return running;
-    const unlock = tryStartLock(folder, family);
+    const unlock = tryStartLock(folder, routeHash);
     if (!unlock) {
       if (performance.now() > deadline) {
         const wait = formatDuration(LONGEST_WAIT_FOR_TURN_MS);
@@ -117,10 +119,10 @@ async function findOrStart(
       // The lock's last holder may have finished since the search above.
       const justStarted = await find();
       if (justStarted) return justStarted;
-      const sidecar = (await claimSpare(folder, family, owner)) ?? (await startNew(folder, family));
+      const sidecar = (await claimSpare(folder, routeHash, owner)) ?? (await startNew(folder, routeHash));
       if (await serves(sidecar)) return sidecar;
       starts++;
-      // One that still answers was adopted by another route of the family, which is progress too.
+      // One that still answers was adopted by another route with the same hash, which is progress too.
       if (!(await ask(sidecar, 'status', {}, options)) && ++failedStarts === MOST_FAILED_STARTS)
         throw failure(`The sidecar ended right after it started, ${MOST_FAILED_STARTS} times.`);
     } finally {

@@ -1,13 +1,13 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import type { Health } from '../model/ports/table.ts';
 import { VERSION } from '../model/version.ts';
-import { orElse, statOf } from '../system/proc.ts';
+import { orElse, readStat } from '../system/proc.ts';
 import { isAlive, type ProcessIdentity } from '../system/processes/processes.ts';
 import { PROTOCOL_VERSION } from './messages.ts';
 
 /** As much as the system tells at once. Only Linux shows a stopped process, a zombie or a reused PID that way. */
-export function healthOf({ pid, startedAt }: ProcessIdentity): Health {
-  const facts = process.platform === 'linux' ? statOf(pid) : undefined;
+export function checkHealth({ pid, startedAt }: ProcessIdentity): Health {
+  const facts = process.platform === 'linux' ? readStat(pid) : undefined;
   if (!facts) return isAlive(pid) ? 'running' : 'gone';
   if (facts.zombie || (startedAt !== '' && facts.startedAt !== startedAt)) return 'gone';
   return facts.stopped ? 'stopped' : 'running';

@@ -14,7 +14,7 @@ import {
 } from 'node:fs';
 
 type Entries = ReadonlyMap<string, unknown>;
-type Change = readonly [key: string, value: unknown];
+type JournalChange = readonly [key: string, value: unknown];
 
 /** The first line is random, and tells a reader that the file was written anew. */
 const EDITION_BYTES = 17;
@@ -26,13 +26,13 @@ function checksumOf(json: string): string {
   return createHash('sha256').update(json).digest('hex').slice(0, CHECKSUM_DIGITS);
 }
 
-function linesOf(changes: Iterable<Change>): string {
+function linesOf(changes: Iterable<JournalChange>): string {
   const texts = Array.from(changes, (change) => JSON.stringify(change));
   return texts.map((json) => `${checksumOf(json)} ${json}\n`).join('');
 }
 
 /** A value of null removes its key. It throws if the file is gone. */
-export function appendToJournal(file: string, changes: readonly Change[]): void {
+export function appendToJournal(file: string, changes: readonly JournalChange[]): void {
   const descriptor = openSync(file, constants.O_WRONLY | constants.O_APPEND);
   try {
     appendFileSync(descriptor, linesOf(changes));
@@ -45,7 +45,7 @@ export class JournalWriter {
   readonly #file: string;
   readonly #entries = new Map<string, unknown>();
   /** What the file lacks. Undefined if it has to be written anew. */
-  #changes: Change[] | undefined;
+  #changes: JournalChange[] | undefined;
   #lines = 0;
 
   constructor(file: string) {
@@ -151,7 +151,7 @@ export class JournalReader {
 
   #apply(line: string): void {
     const json = line.slice(CHECKSUM_DIGITS + 1);
-    const [key, value] = line.startsWith(checksumOf(json)) ? (JSON.parse(json) as Change) : [];
+    const [key, value] = line.startsWith(checksumOf(json)) ? (JSON.parse(json) as JournalChange) : [];
     if (key !== undefined && value === null) this.#entries?.delete(key);
     else if (key !== undefined && this.#isValid(key, value)) this.#entries?.set(key, value);
     else this.#entries = undefined;

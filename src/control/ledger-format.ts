@@ -64,13 +64,13 @@ function isHead(head: Unchecked<LedgerHead>): boolean {
 }
 
 function isGrantedLease(granted: Unchecked<GrantedLease>): boolean {
-  const { id, lease, place, spec } = granted ?? {};
+  const { id, lease, listenAddress, spec } = granted ?? {};
   const isLease = isProcess(lease?.owner) && LEASE_STATES.some((state) => state === lease?.state);
   return (
     Number.isInteger(id) &&
     isLease &&
     Number.isInteger(lease?.plugin?.pid) &&
-    isAddress(place) &&
+    isAddress(listenAddress) &&
     typeof spec?.kind === 'string'
   );
 }

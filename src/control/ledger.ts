@@ -6,7 +6,7 @@ import { isSameOwner, type Owner } from '../model/lease.ts';
 import type { Health, Table } from '../model/ports/table.ts';
 import type { ListenAddress } from '../model/tunnel.ts';
 import { isStillRunning, processTable } from '../system/processes/processes.ts';
-import { healthOf, ownScope } from './health.ts';
+import { checkHealth, ownScope } from './health.ts';
 import { JournalReader, removeQuietly } from './journal.ts';
 import {
   headOf,
@@ -18,7 +18,7 @@ import {
   listenersOf,
 } from './ledger-format.ts';
 import { listSidecars, readPidFile, removeSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
-import { ask, STRANGER_PATIENCE_MS } from './sidecars.ts';
+import { ask, OTHER_RUN_PATIENCE_MS } from './sidecars.ts';
 
 const REVIVAL_MS = { poll: 20, longest: 5000 };
 /** Nothing shows whether the runs of another scope have ended. */
@@ -47,39 +47,39 @@ export function readLedgerFile(files: SidecarFiles): LedgerEntries | undefined {
   return entries;
 }
 
-async function entriesOf(files: SidecarFiles): Promise<LedgerEntries | undefined> {
+async function readEntries(files: SidecarFiles): Promise<LedgerEntries | undefined> {
   const written = readLedgerFile(files);
   if (headOf(written)) return written;
 
   // Without a usable file, as on a full disk, the sidecar has to be asked. Asking a dead one removes its PID file.
   const identity = readPidFile(files);
-  if (identity && healthOf(identity) === 'stopped') return undefined;
-  const told = await ask(files, 'ledger', {}, { patienceMs: STRANGER_PATIENCE_MS }).catch(() => undefined);
+  if (identity && checkHealth(identity) === 'stopped') return undefined;
+  const told = await ask(files, 'ledger', {}, { patienceMs: OTHER_RUN_PATIENCE_MS }).catch(() => undefined);
   if (!told && !existsSync(files.pidFile)) removeQuietly(files.ledger);
   return told && new Map(told.entries);
 }
 
 function healthOfSidecar(head: LedgerHead): Health {
-  return head.hasEnded ? 'gone' : healthOf(head.process);
+  return head.hasEnded ? 'gone' : checkHealth(head.process);
 }
 
 /** A killed sidecar's keeper is about to bring it back, so whoever needs the table waits for that. */
 async function entriesAfterRevival(files: SidecarFiles): Promise<LedgerEntries | undefined> {
   const deadline = performance.now() + REVIVAL_MS.longest;
   for (;;) {
-    const entries = await entriesOf(files);
+    const entries = await readEntries(files);
     const head = headOf(entries);
     const pid = head?.keeperPid;
     if (head?.scope !== ownScope() || pid === undefined || healthOfSidecar(head) !== 'gone') return entries;
     if (performance.now() > deadline) stuckKeepers.add(pid);
-    if (stuckKeepers.has(pid) || healthOf({ pid, startedAt: '' }) !== 'running') return entries;
+    if (stuckKeepers.has(pid) || checkHealth({ pid, startedAt: '' }) !== 'running') return entries;
     await sleep(REVIVAL_MS.poll);
   }
 }
 
 /** A ledger may outlast its runs by days, so where that takes a slower look, their PIDs get one. */
 async function runsThatLast({ runs }: LedgerHead, health: Health): Promise<Owner[]> {
-  const owners = runs.map(({ owner }) => owner).filter((owner) => healthOf(owner) !== 'gone');
+  const owners = runs.map(({ owner }) => owner).filter((owner) => checkHealth(owner) !== 'gone');
   if (health !== 'gone' || processTable.pollMs === 0) return owners;
   const running = await Promise.all(owners.map(isStillRunning));
   return owners.filter((_, index) => running[index]);

@@ -23,7 +23,7 @@ export interface OpenRequest extends ClaimTerms {
   readonly lease: Lease;
   readonly spec: TunnelSpec;
   /** With no port, the sidecar chooses one. */
-  readonly place: Omit<ListenAddress, 'port'> & { readonly port?: number };
+  readonly listenAddress: Omit<ListenAddress, 'port'> & { readonly port?: number };
   /** It only keeps the port. Always so in the sidecar that has no route. */
   readonly isReservation?: boolean;
   /** Absent: only listen, and dial at the first connection. */
@@ -100,7 +100,7 @@ export interface Operations {
    * From another sidecar, whose leases on a port have changed. `ends` are the ids of the leases here that they
    * replace. The result says whether this sidecar listens on the port, for both.
    */
-  share: { request: { place: ListenAddress; ends: readonly number[] }; result: boolean };
+  share: { request: { listenAddress: ListenAddress; ends: readonly number[] }; result: boolean };
   /** From another sidecar: something has gone wrong with a port of the run. `tunnel` is from `describeTunnel`. */
   announce: { request: { owner: Owner; problem: Problem; tunnel?: string }; result: null };
   /** The ledger's entries, for when the disk has no room for them. */

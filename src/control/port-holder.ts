@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { holdersOf } from '../system/callers/socket-holders.ts';
+import { findHolders } from '../system/callers/socket-holders.ts';
 import { listeningSocket } from '../system/callers/socket-table.ts';
 import { readProc } from '../system/proc.ts';
 import { KEEPER_NAME } from './own-command.ts';
@@ -9,7 +9,7 @@ export async function describePortHolder(port: number): Promise<string> {
   if (process.platform === 'win32') return 'another program (`netstat -abno` names it)';
   const socket = await listeningSocket(port);
   if (!socket) return `another program (\`lsof -i :${port}\` names it)`;
-  const pid = (await holdersOf([socket.inode])).get(socket.inode);
+  const pid = (await findHolders([socket.inode])).get(socket.inode);
   if (pid === undefined) return `a process of the user with UID ${socket.uid}`;
   const [program = '', ...args] = readProc(pid, 'cmdline').split('\0');
   if (args.includes('--sidecar') || args.includes(KEEPER_NAME))

@@ -44,16 +44,16 @@ async function reopen(
   options: AskOptions,
 ): Promise<Problem | undefined> {
   let problem: Problem | undefined;
-  for (const { id, lease, spec, place, isReservation } of leases) {
+  for (const { id, lease, spec, listenAddress, isReservation } of leases) {
     // No connection would start the dial of a tunnel that listens on the bastion.
     const readiness =
-      route && place.bastion !== undefined
+      route && listenAddress.onBastion !== undefined
         ? { timeoutMs: route.connectTimeoutMs, checkTarget: false, required: true }
         : undefined;
     try {
       await openTunnel(
         route,
-        { lease, spec, place, isReservation, readiness, reopens: ledger.files.name },
+        { lease, spec, listenAddress, isReservation, readiness, reopens: ledger.files.name },
         { ...options, portWaitMs: 0 },
       );
       note(ledger, [LEDGER_KEYS.reopened(lease.owner, id)]);

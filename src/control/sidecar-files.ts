@@ -13,23 +13,23 @@ const SIDECAR_FILE = /^([\da-f]{12}-[\da-f]{12})\.(\w+)$/;
 const LOG_FILE = /^[\da-f]{12}\.log$/;
 
 /**
- * A name is a family and a random part. No name is used twice, so what a dead sidecar left is in nobody's
+ * A name is a route's hash and a random part. No name is used twice, so what a dead sidecar left is in nobody's
  * way, and anybody may remove it.
  */
 export interface SidecarFiles {
   readonly folder: string;
   readonly name: string;
-  readonly family: string;
+  readonly routeHash: string;
   readonly pidFile: string;
   readonly socket: string;
   /** It outlasts a sidecar that ends before its runs do. */
   readonly ledger: string;
-  /** Shared by the family, so that runs do not pile up logs. */
+  /** Shared by all with that hash, so that runs do not pile up logs. */
   readonly logFile: string;
 }
 
 /** Narrows the search for a route's sidecar. It shows in argv, so nothing secret goes into it. */
-export function familyOf(route: Route | null): string {
+export function hashRoute(route: Route | null): string {
   const recipe = JSON.stringify([ownScope(), route && describeRoute(route)]);
   return createHash('sha256').update(recipe).digest('hex').slice(0, 12);
 }
@@ -43,20 +43,20 @@ function socketOf(folder: string, name: string): string {
 }
 
 export function sidecarFiles(folder: string, name: string): SidecarFiles {
-  const [family = ''] = name.split('-');
+  const [routeHash = ''] = name.split('-');
   return {
     folder,
     name,
-    family,
+    routeHash,
     pidFile: join(folder, `${name}.pid`),
     socket: socketOf(folder, name),
     ledger: join(folder, `${name}.ports`),
-    logFile: join(folder, `${family}.log`),
+    logFile: join(folder, `${routeHash}.log`),
   };
 }
 
-export function newSidecarFiles(folder: string, family: string): SidecarFiles {
-  return sidecarFiles(folder, `${family}-${randomBytes(6).toString('hex')}`);
+export function newSidecarFiles(folder: string, routeHash: string): SidecarFiles {
+  return sidecarFiles(folder, `${routeHash}-${randomBytes(6).toString('hex')}`);
 }
 
 /** The sidecars that have a PID file, or another of these. That is only a claim: the socket's answer is the proof. */

@@ -25,7 +25,7 @@ export { listSidecars };
 
 const ANSWER_TIMEOUT_MS = 15_000;
 /** For a sidecar that serves only other runs, and that this one can do without. */
-export const STRANGER_PATIENCE_MS = 3000;
+export const OTHER_RUN_PATIENCE_MS = 3000;
 const BUSY_RETRY_MS = 20;
 
 export interface AskOptions {

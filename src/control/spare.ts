@@ -7,11 +7,11 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import type { Owner } from '../model/lease.ts';
 import { encodeMessage, readMessage } from './framing.ts';
-import { healthOf } from './health.ts';
+import { checkHealth } from './health.ts';
 import { readLedgers } from './ledger.ts';
 import { runtimeFolder } from './runtime-folder.ts';
 import { listSidecars, LONGEST_SOCKET_PATH, newSidecarFiles, type SidecarFiles } from './sidecar-files.ts';
-import { STRANGER_PATIENCE_MS } from './sidecars.ts';
+import { OTHER_RUN_PATIENCE_MS } from './sidecars.ts';
 
 /** Stands in place of a sidecar's name in its arguments. The socket and the owner's PID follow. */
 export const SPARE = 'spare';
@@ -53,7 +53,7 @@ function hasSpare(folder: string): boolean {
 async function hasLastingSidecar(folder: string): Promise<boolean> {
   if (listSidecars(folder).length === 0) return false;
   return (await readLedgers(folder)).some(
-    ({ head: { runs } }) => runs.length === 0 || runs.some(({ owner }) => healthOf(owner) !== 'gone'),
+    ({ head: { runs } }) => runs.length === 0 || runs.some(({ owner }) => checkHealth(owner) !== 'gone'),
   );
 }
 
@@ -74,17 +74,17 @@ export async function startSpare(owner: Owner): Promise<void> {
   }
 }
 
-/** Makes the run's spare a sidecar of the family. Undefined if there is none, or it does not answer soon. */
+/** Makes the run's spare a sidecar for that route hash. Undefined if there is none, or it does not answer soon. */
 export async function claimSpare(
   folder: string,
-  family: string,
+  routeHash: string,
   owner: Owner,
 ): Promise<SidecarFiles | undefined> {
   const path = socketOfSpare(folder, owner);
   if (path === undefined) return undefined;
-  const files = newSidecarFiles(folder, family);
+  const files = newSidecarFiles(folder, routeHash);
   const socket = connect(path).on('error', () => undefined);
-  socket.setTimeout(STRANGER_PATIENCE_MS, () => socket.destroy());
+  socket.setTimeout(OTHER_RUN_PATIENCE_MS, () => socket.destroy());
   socket.write(encodeMessage({ name: files.name } satisfies SpareRequest));
   const reply = (await readMessage(socket)) as SpareReply | undefined;
   socket.destroy();

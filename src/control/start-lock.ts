@@ -8,10 +8,10 @@ const LOCK_FILE = /^([\da-f]{12})\.([1-9]\d{0,8})-[\da-f]{8}\.lock$/;
 /** Longer than any start. It ends a lock whose PID went to another process. */
 const LONGEST_HOLD_MS = 45_000;
 
-function liveLocks(folder: string, family: string, longestHoldMs: number): string[] {
+function liveLocks(folder: string, routeHash: string, longestHoldMs: number): string[] {
   return readdirSync(folder).filter((entry) => {
-    const [, lockedFamily, pid] = LOCK_FILE.exec(entry) ?? [];
-    if (lockedFamily !== family) return false;
+    const [, lockedHash, pid] = LOCK_FILE.exec(entry) ?? [];
+    if (lockedHash !== routeHash) return false;
     const path = join(folder, entry);
     const madeAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (isAlive(Number(pid)) && Math.abs(Date.now() - madeAt) < longestHoldMs) return true;
@@ -21,17 +21,17 @@ function liveLocks(folder: string, family: string, longestHoldMs: number): strin
 }
 
 /**
- * Lets one plugin at a time start a sidecar of a family; returns the unlock, or undefined if another is at it.
+ * Lets one plugin at a time start a sidecar for a route hash; returns the unlock, or undefined if another is at it.
  * Each contender makes a file of its own and then looks for others, so two can both lose but never both win,
  * and removing a dead contender's file cannot remove a live one's.
  */
 export function tryStartLock(
   folder: string,
-  family: string,
+  routeHash: string,
   longestHoldMs = LONGEST_HOLD_MS,
 ): (() => void) | undefined {
-  if (liveLocks(folder, family, longestHoldMs).length > 0) return undefined;
-  const own = `${family}.${process.pid}-${randomBytes(4).toString('hex')}.lock`;
+  if (liveLocks(folder, routeHash, longestHoldMs).length > 0) return undefined;
+  const own = `${routeHash}.${process.pid}-${randomBytes(4).toString('hex')}.lock`;
   try {
     writeFileSync(join(folder, own), '', { flag: 'wx', mode: 0o600 });
   } catch (error) {
@@ -46,7 +46,7 @@ export function tryStartLock(
     rmSync(join(folder, own), { force: true });
   };
   process.once('exit', unlock);
-  if (liveLocks(folder, family, longestHoldMs).every((entry) => entry === own)) return unlock;
+  if (liveLocks(folder, routeHash, longestHoldMs).every((entry) => entry === own)) return unlock;
   unlock();
   return undefined;
 }

@@ -59,7 +59,7 @@ export async function openTunnel(
   request: OpenRequest,
   options: AskOptions & { readonly portWaitMs: number; readonly sawKeys?: (keys: HostKeys) => void },
 ): Promise<number> {
-  const { lease, spec, place } = request;
+  const { lease, spec, listenAddress } = request;
   const deadline = performance.now() + options.portWaitMs;
   for (;;) {
     const result = await openInSidecar(route, request, options);
@@ -69,16 +69,18 @@ export async function openTunnel(
       // Nothing keeps a command's address for a later run.
       if (missed && !isCommand(lease)) {
         const heldBy = missed.heldBy ?? (await describePortHolder(missed.port));
-        options.warn?.(firstChoiceTaken({ lease, spec, place: { ...place, port } }, missed.port, heldBy));
+        options.warn?.(
+          firstChoiceTaken({ lease, spec, listenAddress: { ...listenAddress, port } }, missed.port, heldBy),
+        );
       }
       if (unready) options.warn?.(unready);
       return port;
     }
-    if (place.port === undefined) throw new Error('A sidecar refused a port that it was to choose.');
+    if (listenAddress.port === undefined) throw new Error('A sidecar refused a port that it was to choose.');
     if (!result.mayWait || performance.now() >= deadline) {
-      const refusal = { ...result, heldBy: result.heldBy ?? (await describePortHolder(place.port)) };
+      const refusal = { ...result, heldBy: result.heldBy ?? (await describePortHolder(listenAddress.port)) };
       throw new PortRefused(
-        portHeld({ ...place, port: place.port }, refusal, options.portWaitMs),
+        portHeld({ ...listenAddress, port: listenAddress.port }, refusal, options.portWaitMs),
         result.rule,
       );
     }

@@ -15,12 +15,12 @@ interface DialLoop {
   readonly cancel: AbortController;
 }
 
-type State =
+type LinkState =
   | { readonly name: 'idle' | 'failed' }
   | { readonly name: 'dialling' | 'retrying'; readonly loop: DialLoop }
   | { readonly name: 'connected'; readonly link: PathLink };
 
-export type SessionState = State['name'];
+export type SessionState = LinkState['name'];
 
 /** An unbroken time of wanting a link and having none. */
 interface Outage {
@@ -40,7 +40,7 @@ export class LinkKeeper {
   readonly #observer: RouteObserver;
   readonly #dialer: Dialer;
   readonly #linkWatchers = new Set<(link: PathLink) => void>();
-  #state: State = { name: 'idle' };
+  #state: LinkState = { name: 'idle' };
   #waiters = 0;
   #hasLostLink = false;
   #dialling: Promise<PathLink> | undefined;

@@ -50,10 +50,10 @@ export interface LegBlock<Spec extends LegSpec = LegSpec, A extends Attributes =
   /** Set if its specs have an `identity`. Finds that from the `recorded` settings alone, for a saved plan. */
   identify?(written: Written<A>, machine: Machine): Promise<string>;
   /** Takes from the machine all that the sidecar will need, and connects to nothing. */
-  resolve(written: Written<A>, surroundings: Surroundings): Spec | Promise<Spec>;
+  resolve(written: Written<A>, context: ResolveContext): Spec | Promise<Spec>;
 }
 
-export interface Surroundings {
+export interface ResolveContext {
   readonly machine: Machine;
   /** Those beside the block, such as `command_env`. */
   readonly settings: BastionSettings;

@@ -6,13 +6,13 @@ function isRoute(value: unknown): value is Route {
 }
 
 /** A leg may hold a route of its own, so `view` is applied at any depth. */
-function textOf(route: Route | null, view: (route: Route) => object): string {
+function routeAsJson(route: Route | null, view: (route: Route) => object): string {
   return JSON.stringify(route, (_, value: unknown) => (isRoute(value) ? view(value) : value));
 }
 
 /** Equal for routes that any runs may share. */
 export function routeKey(route: Route | null): string {
-  return textOf(route, (one) => ({ ...one, reruns: undefined, askpass: one.askpass?.digest }));
+  return routeAsJson(route, (one) => ({ ...one, reruns: undefined, askpass: one.askpass?.digest }));
 }
 
 /** Only what picks the machines and the credentials: not how long to wait or to stay, nor who types the answers. */
@@ -25,7 +25,7 @@ export function loginPartOf(route: Route): Route {
     retryLogin: false,
     lingerMs: 0,
   });
-  return JSON.parse(textOf(route, view)) as Route;
+  return JSON.parse(routeAsJson(route, view)) as Route;
 }
 
 export function isSameLogin(one: Route, other: Route): boolean {

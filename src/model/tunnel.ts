@@ -8,7 +8,7 @@ export type TunnelSpec =
 
 /** Where a tunnel listens: on this machine, or on the bastion that `bastion` names. */
 export interface ListenAddress extends Address {
-  readonly bastion?: string;
+  readonly onBastion?: string;
 }
 
 /** Bytes from and to this machine's side of a tunnel. */
@@ -30,13 +30,15 @@ export function addressesOf(host: string): readonly string[] {
 
 /** Whether listening on one place rules out listening on the other. */
 export function overlaps(one: ListenAddress, other: ListenAddress): boolean {
-  if (one.port !== other.port || one.bastion !== other.bastion) return false;
+  if (one.port !== other.port || one.onBastion !== other.onBastion) return false;
   if ([one.host, other.host].some((host) => host === '0.0.0.0' || host === '::')) return true;
   return addressesOf(one.host).some((address) => addressesOf(other.host).includes(address));
 }
 
-export function formatListenAddress(place: ListenAddress): string {
-  return place.bastion === undefined ? formatAddress(place) : `${formatAddress(place)} on ${place.bastion}`;
+export function formatListenAddress(listenAddress: ListenAddress): string {
+  return listenAddress.onBastion === undefined
+    ? formatAddress(listenAddress)
+    : `${formatAddress(listenAddress)} on ${listenAddress.onBastion}`;
 }
 
 export function formatSpec(spec: TunnelSpec): string {

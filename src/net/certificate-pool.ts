@@ -6,7 +6,7 @@ import { LIMITS } from '../model/limits.ts';
 import { messageOf } from '../model/problem.ts';
 import { isFile } from '../system/paths.ts';
 import { readTextFile } from '../system/text-file.ts';
-import type { Trust } from './trust.ts';
+import type { TlsTrust } from './trust.ts';
 
 /** Of these, the first that exists counts. */
 const LINUX_BUNDLES = [
@@ -26,7 +26,7 @@ const CERTIFICATE =
 export class UnreadableAuthorities extends Error {}
 
 /** Each certificate once, in PEM. */
-export function poolOf({ pem = '', files = [], system }: Trust): string[] {
+export function poolOf({ pem = '', files = [], system }: TlsTrust): string[] {
   const texts = [pem, ...files.map(readNamed), ...(system ? systemStore(system) : [])];
   return [...new Set(texts.flatMap(certificatesIn))];
 }
@@ -50,7 +50,7 @@ function readNamed(file: string): string {
   }
 }
 
-function systemStore({ file, folders }: NonNullable<Trust['system']>): readonly string[] {
+function systemStore({ file, folders }: NonNullable<TlsTrust['system']>): readonly string[] {
   if (process.platform !== 'linux') {
     // Go asks the system itself there. Node lists only what was added to its store, and Node 20 not even that.
     const added = 'getCACertificates' in (tls as object) ? tls.getCACertificates('system') : [];

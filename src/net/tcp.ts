@@ -48,12 +48,12 @@ export async function connectTcp(
   onResolved?: () => void,
 ): Promise<Duplex> {
   signal.throwIfAborted();
-  const ips = await abortable(addressesOf(address), signal);
+  const ips = await abortable(resolveAddresses(address), signal);
   onResolved?.();
   return batchWrites(await connectToFirst(address, ips, signal));
 }
 
-async function addressesOf({ host, resolver }: TcpAddress): Promise<string[]> {
+async function resolveAddresses({ host, resolver }: TcpAddress): Promise<string[]> {
   const { name = host, family } = resolver ?? {};
   if (net.isIP(host) !== 0) {
     if (family === undefined || family === net.isIP(host)) return [host];

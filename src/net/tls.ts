@@ -7,7 +7,7 @@ import tls from 'node:tls';
 import { errnoOf } from '../model/problem.ts';
 import { printable } from '../system/printable.ts';
 import { poolOf } from './certificate-pool.ts';
-import type { Trust } from './trust.ts';
+import type { TlsTrust } from './trust.ts';
 
 /** Level 1 takes RSA keys of 1024 bits, as Go does, and still no SHA-1. */
 const CIPHERS = `${tls.DEFAULT_CIPHERS}:@SECLEVEL=1`;
@@ -36,7 +36,7 @@ export class TlsClient {
   readonly #anchored = new Set<string>();
 
   /** Throws `UnreadableAuthorities`, or OpenSSL's error about `own`. */
-  constructor(trust: Trust, own: { readonly cert?: string; readonly key?: string } = {}) {
+  constructor(trust: TlsTrust, own: { readonly cert?: string; readonly key?: string } = {}) {
     this.#isChecking = trust.insecure !== true;
     this.#pool = this.#isChecking ? poolOf(trust) : [];
     this.#context = tls.createSecureContext({

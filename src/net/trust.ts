@@ -3,7 +3,7 @@ import { type Machine, variable } from '../system/machine.ts';
 import { absolutePath, pathsOf } from '../system/paths.ts';
 
 /** Each source adds certificates to one pool. Any certificate in it is trusted, also one that is no root. */
-export interface Trust {
+export interface TlsTrust {
   readonly pem?: string;
   /** Files in PEM, each of which must be readable. */
   readonly files?: readonly string[];
@@ -14,7 +14,7 @@ export interface Trust {
 }
 
 /** What Go trusts when it is given no authority. */
-export function systemTrust(machine: Machine): Trust {
+export function systemTrust(machine: Machine): TlsTrust {
   const folders = variable(machine, 'SSL_CERT_DIR')?.split(pathsOf(machine).delimiter);
   return {
     system: {
@@ -25,7 +25,7 @@ export function systemTrust(machine: Machine): Trust {
 }
 
 /** For proxies and cloud APIs, whose traffic a company may inspect: `systemTrust`, and NODE_EXTRA_CA_CERTS. */
-export function usualTrust(machine: Machine): Trust {
+export function usualTrust(machine: Machine): TlsTrust {
   return { ...systemTrust(machine), files: absolute(variable(machine, 'NODE_EXTRA_CA_CERTS'), machine) };
 }
 

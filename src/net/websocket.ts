@@ -66,7 +66,7 @@ function upgrade(stream: Duplex, request: WebSocketRequest): Promise<WebSocket> 
     // It stays, so that an error before the caller listens cannot end the process. `close` always follows.
     socket.on('error', reject);
     socket.once('unexpected-response', (_request, response) => {
-      void bodyOf(response).then((body) => reject(new UpgradeRefused(response, body)));
+      void readBody(response).then((body) => reject(new UpgradeRefused(response, body)));
     });
     socket.once('open', () => {
       socket.pause();
@@ -75,7 +75,7 @@ function upgrade(stream: Duplex, request: WebSocketRequest): Promise<WebSocket> 
   });
 }
 
-async function bodyOf(response: IncomingMessage): Promise<string> {
+async function readBody(response: IncomingMessage): Promise<string> {
   let body = Buffer.alloc(0);
   try {
     for await (const chunk of response as AsyncIterable<Buffer>) {

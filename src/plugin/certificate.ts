@@ -2,7 +2,7 @@ import { generateKeyPairSync, randomBytes, sign } from 'node:crypto';
 
 // Node cannot issue certificates, and loading a library for it takes longer than the rest of the start.
 
-export interface Identity {
+export interface TlsIdentity {
   readonly keyPem: string;
   readonly certificatePem: string;
   readonly certificateDer: Buffer;
@@ -37,7 +37,7 @@ const OBJECT_ID = {
 } as const;
 
 /** A new P-256 key with a self-signed X.509 certificate for `localhost` (RFC 5280). */
-export function createIdentity(now: Date = new Date()): Identity {
+export function createIdentity(now: Date = new Date()): TlsIdentity {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   // An export as DER or PEM would first set up all of OpenSSL's encoders.
   const jwk = privateKey.export({ format: 'jwk' });

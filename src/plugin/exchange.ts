@@ -3,10 +3,10 @@ import type { Diagnostic } from './diagnostic.ts';
 import type { Block, Call } from './provider.ts';
 import { asKnown, type Attributes, type Draft, type Known } from '../model/schema.ts';
 import { asWritten, tidied } from '../model/tidy.ts';
-import { decodeValues, encodeValues, textOf, type Encoded, type Values } from './values.ts';
+import { decodeValues, encodeValues, decodeUtf8, type Encoded, type Values } from './values.ts';
 
 /** Ends a call whose reasons are already worded. */
-export class Refusal extends Error {
+export class RefusedCall extends Error {
   readonly diagnostics: readonly Diagnostic[];
 
   constructor(diagnostics: readonly Diagnostic[]) {
@@ -16,7 +16,7 @@ export class Refusal extends Error {
 }
 
 export function refuse(summary: string, detail: string): never {
-  throw new Refusal([{ severity: 'error', summary, detail }]);
+  throw new RefusedCall([{ severity: 'error', summary, detail }]);
 }
 
 export function blockNamed<B>(blocks: Readonly<Record<string, B>>, typeName: string): B {
@@ -39,7 +39,7 @@ export function checkedConfig(
 ): Draft<Attributes> {
   const values = decodeConfig(block, config);
   const errors = findings(block, values, call.signal).filter(({ severity }) => severity === 'error');
-  if (errors.length > 0) throw new Refusal(errors);
+  if (errors.length > 0) throw new RefusedCall(errors);
   return tidied(values, block.attributes);
 }
 
@@ -76,7 +76,7 @@ export function whollyKnown(draft: Draft<Attributes>): Known<Attributes> {
 }
 
 export function decodePrivate(bytes: Uint8Array): string | undefined {
-  return bytes.length > 0 ? textOf(bytes) : undefined;
+  return bytes.length > 0 ? decodeUtf8(bytes) : undefined;
 }
 
 /** Terraform forgets private data that an answer leaves out, so what a block did not change is sent back. */

@@ -5,7 +5,7 @@ import {
   decodePrivate,
   encodePrivate,
   encodeResult,
-  Refusal,
+  RefusedCall,
   validate,
   whollyKnown,
 } from './exchange.ts';
@@ -13,7 +13,7 @@ import { tfplugin6 as wire } from './generated/messages.cjs';
 import { log } from './log.ts';
 import type { Block, Call, Provider } from './provider.ts';
 import { applyChange, planChange, readResource, refuseImport, upgradeState } from './resource-calls.ts';
-import type { CallContext, Method, Rpc } from './rpc.ts';
+import type { CallContext, RpcMethod, Rpc } from './rpc.ts';
 import type { Attributes } from '../model/schema.ts';
 import { diagnosticToWire, schemaToWire } from './to-wire.ts';
 import { mapValues } from './values.ts';
@@ -39,8 +39,8 @@ const EMPTY_STREAMS = ['ListResource', 'InvokeAction', 'ReadStateBytes'];
 /** Serves a method whose failures are diagnostics. `onFailure` gives the rest of such an answer. */
 type Serve = <Request, Response extends wire.IDiagnosticsResponse>(
   name: string,
-  request: Method<Request, Response>['request'],
-  response: Method<Request, Response>['response'],
+  request: RpcMethod<Request, Response>['request'],
+  response: RpcMethod<Request, Response>['response'],
   answer: (request: Request, call: Call & CallContext) => Promise<NoInfer<Response>> | NoInfer<Response>,
   onFailure?: (request: Request) => NoInfer<Response>,
 ) => void;
@@ -58,7 +58,7 @@ export function addProviderService(rpc: Rpc, provider: Provider): void {
           report: (diagnostic) => diagnostics.push(diagnostic),
         });
       } catch (error) {
-        diagnostics.push(...(error instanceof Refusal ? error.diagnostics : [provider.diagnose(error)]));
+        diagnostics.push(...(error instanceof RefusedCall ? error.diagnostics : [provider.diagnose(error)]));
         result = onFailure?.(message);
       }
       log('debug', `Answered ${name} in ${Date.now() - started} ms`);

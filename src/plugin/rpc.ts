@@ -8,14 +8,14 @@ import {
   type ServerWritableStream,
   status,
 } from '@grpc/grpc-js';
-import type { Identity } from './certificate.ts';
+import type { TlsIdentity } from './certificate.ts';
 
 /** What Terraform's own plugins accept; gRPC's default is 4 MiB. */
 const MESSAGE_BYTES = 256 * 1024 * 1024;
 
 /** Go-plugin's mutual TLS: only the holder of the client's certificate is served. */
 export interface MutualTls {
-  readonly identity: Identity;
+  readonly identity: TlsIdentity;
   readonly clientCertificatePem: string;
 }
 
@@ -26,7 +26,7 @@ export interface CallContext {
   readonly afterwards: (work: () => void) => void;
 }
 
-export interface Method<Request, Response> {
+export interface RpcMethod<Request, Response> {
   /** Such as `/tfplugin6.Provider/ReadResource`. */
   readonly path: string;
   readonly request: { decode(bytes: Uint8Array): Request };
@@ -59,7 +59,7 @@ export class Rpc {
   }
 
   serve<Request, Response>(
-    { path, request, response }: Method<Request, Response>,
+    { path, request, response }: RpcMethod<Request, Response>,
     answer: (request: Request, call: CallContext) => NoInfer<Response> | Promise<NoInfer<Response>>,
   ): void {
     const handle = async (call: ServerUnaryCall<Request, Response>): Promise<Response> => {

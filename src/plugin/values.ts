@@ -46,7 +46,7 @@ function parse(encoded: Encoded | null | undefined): unknown {
   }
   if (!encoded?.json?.length) return null;
   try {
-    return JSON.parse(textOf(encoded.json));
+    return JSON.parse(decodeUtf8(encoded.json));
   } catch {
     // The parser's own message quotes the text, which may hold a secret.
     throw new Error('Terraform sent a value that is not JSON.');
@@ -61,7 +61,7 @@ function conform(raw: unknown, type: Attribute['type'], place: ValuePath): Value
   if (typeof type === 'object' && type.nesting === 'blocks' && !Array.isArray(raw))
     return conform(raw ? [raw] : [], type, place);
   if (raw === null || raw === undefined) return null;
-  const value = raw instanceof Uint8Array ? textOf(raw) : raw;
+  const value = raw instanceof Uint8Array ? decodeUtf8(raw) : raw;
   switch (type) {
     case 'string':
       return typeof value === 'string' ? value : mismatch(place, 'a string');
@@ -105,7 +105,7 @@ function mismatch(place: ValuePath, expected: string): never {
   throw new Error(`The value of ${place.join('.') || 'the block'} is not ${expected}.`);
 }
 
-export function textOf(bytes: Uint8Array): string {
+export function decodeUtf8(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString();
 }
 

@@ -13,24 +13,24 @@ import type { ProviderContext } from './context.ts';
 import { diagnosticOf } from './diagnostics.ts';
 
 /** Parallel calls wait for one another, so that none returns before the tunnels are back. */
-const catchUps = new Serial();
+const looks = new Serial();
 /** It has yet to look at anything, and so serves each call that arrives until it does. */
-let nextCatchUp: Promise<void> | undefined;
+let nextLook: Promise<void> | undefined;
 
 /**
  * Reports what has gone wrong in the run's sidecars since they were last asked, and reopens the tunnels of one that
  * was killed. Only for calls whose warnings Terraform shows.
  */
-export async function catchUp(context: ProviderContext, call: Call): Promise<void> {
+export async function recoverAndReport(context: ProviderContext, call: Call): Promise<void> {
   const owner = await context.owner();
-  await (nextCatchUp ??= catchUps.run(async () => {
+  await (nextLook ??= looks.run(async () => {
     await nextTurn();
-    nextCatchUp = undefined;
-    await recoverAndReport(context, owner, call);
+    nextLook = undefined;
+    await lookAtSidecars(context, owner, call);
   }));
 }
 
-async function recoverAndReport(context: ProviderContext, owner: Owner, call: Call): Promise<void> {
+async function lookAtSidecars(context: ProviderContext, owner: Owner, call: Call): Promise<void> {
   const options = {
     signal: call.signal,
     warn: (problem: Problem): void => call.report(diagnosticOf('warning', problem)),

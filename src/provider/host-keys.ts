@@ -117,11 +117,11 @@ export async function checkReplacement(
   throw new JumphostError({ ...problem, remedy: `${problem.remedy}\n\n${why}` });
 }
 
-type BastionDraft = Partial<Draft<typeof BASTION_ATTRIBUTES>>;
+type PartialBastionDraft = Partial<Draft<typeof BASTION_ATTRIBUTES>>;
 
 function hasUnknownAddress(
   { setting: [first, index] = [] }: SshSpec,
-  written: BastionDraft | Unknown,
+  written: PartialBastionDraft | Unknown,
 ): boolean {
   const via = written === UNKNOWN ? UNKNOWN : written.via;
   const hop = first === 'via' && via !== UNKNOWN ? via?.[Number(index)] : first === 'via' ? UNKNOWN : written;

@@ -34,7 +34,7 @@ async function keyWith(
 }
 
 /** Names the tunnel by its settings as the HCL writes them. */
-export function keyOf(
+export function configKey(
   context: ProviderContext,
   tunnel: DescribedTunnel,
   signal: AbortSignal,
@@ -43,7 +43,7 @@ export function keyOf(
 }
 
 /** Decides the first choice of port. Jobs with one configuration may take different bastions from the environment. */
-export function portSeedOf(
+export function derivePortSeed(
   context: ProviderContext,
   tunnel: DescribedTunnel,
   signal: AbortSignal,
@@ -62,7 +62,7 @@ export async function dataSourceId(
   tunnel: DescribedTunnel,
   signal: AbortSignal,
 ): Promise<string> {
-  return `data-${await keyOf(context, tunnel, signal)}`;
+  return `data-${await configKey(context, tunnel, signal)}`;
 }
 
 /** Equal for settings that differ only in the values of their secrets. */

@@ -2,7 +2,7 @@
 import type { RequestOf } from '../control/messages.ts';
 import { tellSidecarsOfBlock } from '../control/tunnels.ts';
 import type { Call } from '../plugin/provider.ts';
-import { catchUp } from './catch-up.ts';
+import { recoverAndReport } from './catch-up.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf } from './diagnostics.ts';
 
@@ -12,7 +12,7 @@ export async function tellOfBlock<Name extends 'close' | 'idle' | 'mark'>(
   request: Omit<RequestOf<Name>, 'owner'>,
   call: Call,
 ): Promise<void> {
-  await catchUp(context, call);
+  await recoverAndReport(context, call);
   await tellSidecarsOfBlock(
     operation,
     { ...request, owner: await context.owner() },

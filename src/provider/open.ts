@@ -9,12 +9,12 @@ import { DEFAULT_CONNECT_TIMEOUT_MS, type Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
 import { accessAt } from '../settings/machine-settings.ts';
 import { ownStartTime } from '../system/clock.ts';
-import { catchUp } from './catch-up.ts';
+import { recoverAndReport } from './catch-up.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf, type DiagnosticScope, ScopedError } from './diagnostics.ts';
 import { SHORT_WAIT_MS, withPlannedKeys } from './host-keys.ts';
-import { type DescribedTunnel, keyOf, portSeedOf, settingsDigestOf } from './keys.ts';
-import { placeOf } from './kinds/place.ts';
+import { type DescribedTunnel, configKey, derivePortSeed, settingsDigestOf } from './keys.ts';
+import { listenAddressOf } from './kinds/place.ts';
 import type { PlannedTunnel } from './resume/private-data.ts';
 
 /** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */
@@ -101,7 +101,7 @@ async function leaseFor(context: ProviderContext, opening: Opening, signal: Abor
     form,
     state,
     access: accessAt(request.listenHost, context.machineSettings(bastion).access),
-    key: opening.key ?? (await keyOf(context, opening, signal)),
+    key: opening.key ?? (await configKey(context, opening, signal)),
     portSource,
     plugin: { pid: process.pid, startedAt: ownStartTime() },
     settingsDigest: bastion ? settingsDigestOf(bastion) : undefined,
@@ -120,22 +120,22 @@ async function openInScope(
   const { signal } = call;
   const [resolved] = await Promise.all([bastion && context.route(bastion, signal), context.owner()]);
   const route = resolved && routeForTunnel(resolved, request.spec);
-  if (opening.until !== 'listening') await catchUp(context, call);
+  if (opening.until !== 'listening') await recoverAndReport(context, call);
   const port = request.listenPort;
   // Without a login there is no way to reserve a port on the bastion.
   if (request.listensOnBastion && !route && port !== null) return { port };
 
-  const place = placeOf(request, route);
+  const listenAddress = listenAddressOf(request, route);
   // A reservation has no say in which host keys a sidecar trusts.
   const keyMemory = opening.reservedIn
     ? undefined
     : await withPlannedKeys(context, keyMemoryOf(opening), route);
   const lease = { ...(await leaseFor(context, opening, signal)), keyMemory };
   const { recordedPorts } = context;
-  if (lease.state === 'recorded' && port !== null && !place.bastion && bastion)
+  if (lease.state === 'recorded' && port !== null && !listenAddress.onBastion && bastion)
     recordedPorts.see(port, lease.key);
   const choice = port === null && {
-    portSeed: await portSeedOf(context, opening, signal),
+    portSeed: await derivePortSeed(context, opening, signal),
     avoid: [...avoid, ...recordedPorts.avoidedBy(lease.key)],
   };
   const readiness = route ? readinessOf(opening, route) : undefined;
@@ -146,7 +146,7 @@ async function openInScope(
       {
         lease,
         spec: request.spec,
-        place,
+        listenAddress,
         isReservation: !route,
         readiness,
         mayMove,

@@ -8,7 +8,7 @@ import { MACHINE_ATTRIBUTES } from '../settings/machine-settings.ts';
 import { UNKNOWN } from '../model/schema.ts';
 import { invalidSetting } from '../model/setting.ts';
 import { validateBastion, validateLegBlocks } from './validate-route.ts';
-import { catchUp } from './catch-up.ts';
+import { recoverAndReport } from './catch-up.ts';
 import { closeDataSource, closeResource } from './close.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnose, diagnosticOf } from './diagnostics.ts';
@@ -57,7 +57,7 @@ export function jumphostProvider(context: ProviderContext): Provider<typeof FLAT
       const warn = (problem: Problem): void => call.report(diagnosticOf('warning', problem));
       (await unreadableParts(context)).forEach(warn);
       await completeSavedPlan(context, config, call);
-      await catchUp(context, call);
+      await recoverAndReport(context, call);
     },
   };
 }

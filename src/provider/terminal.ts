@@ -5,7 +5,7 @@ import { automationVariable } from '../system/automation.ts';
 import type { Machine } from '../system/machine.ts';
 import { sendNoticesTo } from '../system/notices.ts';
 import { escapeControls } from '../system/printable.ts';
-import { statOf } from '../system/proc.ts';
+import { readStat } from '../system/proc.ts';
 import { openStandardError } from '../system/standard-error.ts';
 import { Terminal } from '../system/terminal.ts';
 
@@ -20,7 +20,8 @@ function interruptTerraform(): void {
 /** Sends notices to the run's terminal or standard error, and offers the terminal for questions if the run may wait. */
 export function connectToPerson({ pid, command }: Owner, machine: Machine): void {
   // Some CI services give a job a terminal that nobody watches. A background job that touched its terminal would be stopped.
-  const isWatched = automationVariable(machine) === undefined && statOf(process.pid)?.isInBackground !== true;
+  const isWatched =
+    automationVariable(machine) === undefined && readStat(process.pid)?.isInBackground !== true;
   const terminal = isWatched
     ? Terminal.find({ interrupt: interruptTerraform, redrawMs: REDRAW_MS })
     : undefined;

@@ -1,6 +1,6 @@
 import { LIMITS } from '../model/limits.ts';
 import { JumphostError } from '../model/problem.ts';
-import type { Lookup, Way } from './ssh-config/evaluate.ts';
+import type { HostLookup, ProxyOrigin } from './ssh-config/evaluate.ts';
 import { lookUpHost, type HostConfig } from './ssh-config/host-config.ts';
 import { configError } from './ssh-config/lines.ts';
 import type { WrittenHop } from './written-hop.ts';
@@ -16,8 +16,8 @@ interface ChainLink {
  */
 export async function followJumps(
   hops: readonly WrittenHop[],
-  firstWay: Way,
-  lookup: Lookup,
+  firstWay: ProxyOrigin,
+  lookup: HostLookup,
 ): Promise<[ChainLink, ...ChainLink[]]> {
   const pending = [...hops];
   const chain: ChainLink[] = [];

@@ -1,11 +1,11 @@
 import {
   type ControlMaster,
   LEAST_RSA_BITS,
-  type Login,
-  type Origin,
+  type LoginSpec,
+  type SettingOrigin,
   sshSpec,
   type SshSpec,
-  type Trust,
+  type HostKeyTrust,
 } from '../legs/ssh/spec.ts';
 import { automationVariable } from '../system/automation.ts';
 import { variable, type Machine } from '../system/machine.ts';
@@ -37,7 +37,7 @@ export function resolveHop(
     port: config.port,
     username: config.username,
     setting: written.setting,
-    login: loginOf(written, config, machine),
+    login: resolveSshLogin(written, config, machine),
     trust: trustOf(written, config, machine),
     algorithms: config.algorithms,
     requiredRsaBits: Math.max(LEAST_RSA_BITS, config.requiredRsaBits ?? 0),
@@ -67,7 +67,7 @@ function controlMasterFor(written: WrittenHop, { controlMaster }: HostConfig): C
   return controlMaster;
 }
 
-function loginOf(written: WrittenHop, config: HostConfig, machine: Machine): Login {
+function resolveSshLogin(written: WrittenHop, config: HostConfig, machine: Machine): LoginSpec {
   return {
     keys: written.keys ?? filesOf(config.identityFiles, userSshFiles(machine, ...DEFAULT_IDENTITIES)),
     certificates: written.certificates ?? filesOf(config.certificateFiles, []),
@@ -90,7 +90,7 @@ function agentsOf(written: WrittenHop, config: HostConfig, machine: Machine): re
   return socket === undefined ? [] : [pathsOf(machine).resolve(machine.cwd, socket)];
 }
 
-function trustOf(written: WrittenHop, config: HostConfig, machine: Machine): Trust {
+function trustOf(written: WrittenHop, config: HostConfig, machine: Machine): HostKeyTrust {
   const policyOfConfig = config.recordsNoHosts && !written.knownHostsFile ? 'strict' : config.hostKeyPolicy;
   return {
     policy: written.policy ?? policyOfConfig ?? 'remember',
@@ -117,7 +117,7 @@ function trustOf(written: WrittenHop, config: HostConfig, machine: Machine): Tru
 function filesOf(
   fromSshConfig: readonly string[] | undefined,
   defaults: readonly string[],
-): { origin: Origin; path: string }[] {
+): { origin: SettingOrigin; path: string }[] {
   return (fromSshConfig ?? defaults).map((path) => ({
     origin: fromSshConfig ? 'ssh_config' : 'default',
     path,

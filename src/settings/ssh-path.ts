@@ -14,7 +14,7 @@ import { blockIn, type BlockKind, carrierOfSsh } from './leg-blocks.ts';
 import { proxyAt } from './proxy.ts';
 import { resolveHop } from './resolve-hop.ts';
 import { commandOf, connectTimeoutOf, durationOf, extraEnvOf } from './route-settings.ts';
-import type { Lookup } from './ssh-config/evaluate.ts';
+import type { HostLookup } from './ssh-config/evaluate.ts';
 import { ConfigFiles } from './ssh-config/files.ts';
 import type { HostConfig } from './ssh-config/host-config.ts';
 import { expandArgument } from './ssh-config/tokens.ts';
@@ -24,7 +24,7 @@ import { withEnvironment, type WrittenHop, writtenHop } from './written-hop.ts';
 export async function sshPaths(
   { settings, source }: Bastion,
   machine: Machine,
-  { signal, ran }: Pick<Lookup, 'signal' | 'ran'>,
+  { signal, ran }: Pick<HostLookup, 'signal' | 'ran'>,
 ): Promise<Path[]> {
   const carrier = carrierOfSsh(settings);
   if (carrier) refuseRivalsOf(carrier, settings);

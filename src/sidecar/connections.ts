@@ -4,7 +4,7 @@ import { stallProblem, whileMoving } from '../dial/delivery.ts';
 import type { Stream } from '../dial/link.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Traffic } from '../model/tunnel.ts';
-import { type ClientSide, type Failure, Relay, resetSocket } from './relay.ts';
+import { type ClientSide, type RelayFailure, Relay, resetSocket } from './relay.ts';
 
 const CLOSED_IN_USE: Problem = {
   code: 'leads-nowhere',
@@ -38,7 +38,7 @@ export class Connections {
     this.#open.delete(socket);
   }
 
-  relay(socket: Socket, stream: Stream): Promise<Failure | undefined> {
+  relay(socket: Socket, stream: Stream): Promise<RelayFailure | undefined> {
     const relay = new Relay(socket, stream, this.traffic);
     this.#relays.set(socket, relay);
     return relay.ended;

@@ -15,7 +15,7 @@ import type { WaitingClient } from './waiting-clients.ts';
 const REQUEST_TIMEOUT_MS = 30_000;
 
 /** Undefined hangs up without a reply, which tells the plugin to look for another sidecar. */
-export type Answer = (
+export type RequestHandler = (
   envelope: Envelope,
   signal: AbortSignal,
   client?: WaitingClient,
@@ -47,7 +47,7 @@ function clientOn(socket: Socket, attendance: Attendance, left: AbortSignal): Wa
   return { ...attendance, left, send, ask };
 }
 
-async function serve(socket: Socket, answer: Answer): Promise<void> {
+async function serve(socket: Socket, answer: RequestHandler): Promise<void> {
   const hungUp = new AbortController();
   socket.on('error', () => undefined).once('close', () => hungUp.abort());
   const timer = setTimeout(() => socket.destroy(), REQUEST_TIMEOUT_MS);
@@ -61,7 +61,7 @@ async function serve(socket: Socket, answer: Answer): Promise<void> {
   else socket.destroy();
 }
 
-export async function listenForControl(path: string, answer: Answer): Promise<Server> {
+export async function listenForControl(path: string, answer: RequestHandler): Promise<Server> {
   const server = createServer((socket) => void serve(socket, answer));
   // The socket is bound within `listen`, and so is never open to others, whatever its folder allows.
   const umask = process.umask(0o177);

@@ -12,17 +12,20 @@ import type { Log } from './log.ts';
 
 export const REVIVE = 'revive';
 
-const LEGACY_DESCRIPTOR = 3;
+const STATE_DESCRIPTOR = 3;
 /** Starting a process holds up the relay for a moment. */
 const LEAST_INTERVAL_MS = 100;
 
 /** What a sidecar leaves to the one that follows it. `Handle` is a socket, or its descriptor. */
-export interface Legacy<Handle = number> {
+export interface KeptState<Handle = number> {
   readonly route: Route | null;
   readonly keeping: KeepingTerms;
   /** How many sidecars of this name were killed before. */
   readonly revivals: number;
-  readonly listeners: readonly { readonly place: ListenAddress; readonly servers: readonly Handle[] }[];
+  readonly listeners: readonly {
+    readonly listenAddress: ListenAddress;
+    readonly servers: readonly Handle[];
+  }[];
   /** The system would end them cleanly. The new sidecar resets them. */
   readonly connections: readonly Handle[];
   /** Only if the disk has no room for it. */
@@ -30,9 +33,9 @@ export interface Legacy<Handle = number> {
 }
 
 /** Undefined if the sidecar was killed before it had written all of it. */
-export function readLegacy(): Legacy | undefined {
+export function readKeptState(): KeptState | undefined {
   try {
-    return JSON.parse(readFileSync(LEGACY_DESCRIPTOR, 'utf8')) as Legacy;
+    return JSON.parse(readFileSync(STATE_DESCRIPTOR, 'utf8')) as KeptState;
   } catch {
     return undefined;
   }
@@ -62,11 +65,11 @@ export interface KeeperHost {
   readonly files: SidecarFiles;
   readonly log: Log;
   /** Undefined if no keeper is needed. */
-  legacy(): Legacy<Server | Socket> | undefined;
+  keptState(): KeptState<Server | Socket> | undefined;
   keeperChanged(): void;
 }
 
-/** A process gets its descriptors only at its start, so each change of the legacy takes a new shell. */
+/** A process gets its descriptors only at its start, so each change of the kept state takes a new shell. */
 export class Keeper {
   readonly #host: KeeperHost;
   #shell: ChildProcess | undefined;
@@ -93,7 +96,7 @@ export class Keeper {
   renew(): Promise<void> {
     return (this.#nextRenewal ??= this.#oldShellsEnded.then(async () => {
       this.#nextRenewal = undefined;
-      if (!this.#isFinal) this.#replaceShell(this.#host.legacy());
+      if (!this.#isFinal) this.#replaceShell(this.#host.keptState());
       await this.#oldShellsEnded;
     }));
   }
@@ -106,28 +109,31 @@ export class Keeper {
   }
 
   /** Leaves the shell as it is, to take over once the sidecar has ended. */
-  bequeath(): void {
-    if (this.#timer) this.#replaceShell(this.#host.legacy());
+  leaveInCharge(): void {
+    if (this.#timer) this.#replaceShell(this.#host.keptState());
     this.#isFinal = true;
   }
 
-  #replaceShell(legacy: Legacy<Server | Socket> | undefined): void {
+  #replaceShell(keptState: KeptState<Server | Socket> | undefined): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#renewedAt = performance.now();
     const old = this.#shell;
-    const sockets = legacy
-      ? [...legacy.listeners.flatMap(({ servers }) => servers), ...legacy.connections]
+    const sockets = keptState
+      ? [...keptState.listeners.flatMap(({ servers }) => servers), ...keptState.connections]
       : [];
-    this.#shell = legacy && this.#start(sockets);
+    this.#shell = keptState && this.#start(sockets);
     if (old?.kill('SIGKILL')) this.#oldShellsEnded = new Promise((resolve) => old.once('exit', resolve));
-    if (legacy) {
+    if (keptState) {
       // Only now, so that two shells never both become the sidecar.
-      let descriptor = LEGACY_DESCRIPTOR;
+      let descriptor = STATE_DESCRIPTOR;
       const numbered = (handles: readonly unknown[]): number[] => handles.map(() => ++descriptor);
-      const listeners = legacy.listeners.map(({ place, servers }) => ({ place, servers: numbered(servers) }));
-      const written: Legacy = { ...legacy, listeners, connections: numbered(legacy.connections) };
-      (this.#shell?.stdio[LEGACY_DESCRIPTOR] as Socket | undefined)
+      const listeners = keptState.listeners.map(({ listenAddress, servers }) => ({
+        listenAddress,
+        servers: numbered(servers),
+      }));
+      const written: KeptState = { ...keptState, listeners, connections: numbered(keptState.connections) };
+      (this.#shell?.stdio[STATE_DESCRIPTOR] as Socket | undefined)
         ?.on('error', () => undefined)
         .end(JSON.stringify(written));
     }

@@ -37,7 +37,7 @@ export class Leases {
 
   async open(request: OpenRequest, signal: AbortSignal): Promise<OpenResult> {
     const { runs, session, callers, tunnels, log } = this.#host;
-    const { lease, spec, place } = request;
+    const { lease, spec, listenAddress } = request;
     const run = this.#host.admit(lease.owner);
     // A new plugin is a new phase, and the apply may have mended what the plan could not log in with.
     if (!run.plugins.has(lease.plugin.pid)) session?.forgetFailure();
@@ -46,13 +46,13 @@ export class Leases {
     try {
       // This run may need the ports of one that has only just ended.
       await runs.reap();
-      const findsCallers = place.bastion !== undefined || (await callers.works());
+      const findsCallers = listenAddress.onBastion !== undefined || (await callers.works());
       if (!findsCallers && lease.access !== 'machine')
         throw new JumphostError(callersNotFound(callers.needs));
       const grant = await new Claimant(this.#host, request, findsCallers).claim(signal);
       if ('rule' in grant) return grant;
       if (grant.tunnel && grant.newLease && tunnels.leasesOf(grant.tunnel).length === 1)
-        log(`Opened ${formatListenAddress(grant.tunnel.place)} for ${formatSpec(spec)}`);
+        log(`Opened ${formatListenAddress(grant.tunnel.listenAddress)} for ${formatSpec(spec)}`);
       return await this.#awaitReadiness(grant, request, signal);
     } finally {
       run.opening--;
@@ -61,11 +61,11 @@ export class Leases {
     }
   }
 
-  async share({ place, ends }: RequestOf<'share'>): Promise<boolean> {
+  async share({ listenAddress, ends }: RequestOf<'share'>): Promise<boolean> {
     const { runs, store, sharing } = this.#host;
     await runs.reap();
-    const ended = store.at(place).filter(({ id }) => ends.includes(id));
-    const listens = await sharing.share(place, ended);
+    const ended = store.at(listenAddress).filter(({ id }) => ends.includes(id));
+    const listens = await sharing.share(listenAddress, ended);
     for (const { lease } of ended) this.#dismissIfDone(lease.owner);
     return listens;
   }
@@ -83,7 +83,7 @@ export class Leases {
     const held = this.#ofBlock(request);
     // What a deleted block left on the port goes with the tunnel that took its place.
     const leftOver = (keepsLogin ? [] : held)
-      .flatMap(({ place }) => this.#host.store.at(place))
+      .flatMap(({ listenAddress }) => this.#host.store.at(listenAddress))
       .filter(({ lease }) => isSameOwner(lease.owner, owner) && isLeaving(lease.state));
     await this.#host.sharing.release([...new Set([...held, ...leftOver])]);
     this.#dismissIfDone(owner);
@@ -135,7 +135,7 @@ export class Leases {
         throw error;
       }
       this.#host.reporter.record(problem);
-      return { port, missed, unready: withConsequences(problem, tunnel.place, tunnel.spec) };
+      return { port, missed, unready: withConsequences(problem, tunnel.listenAddress, tunnel.spec) };
     }
   }
 

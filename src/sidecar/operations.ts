@@ -3,7 +3,7 @@ import type { Owner } from '../model/lease.ts';
 import { problemOf } from '../model/problem.ts';
 import { describeRoute, type Route } from '../model/route.ts';
 import { VERSION } from '../model/version.ts';
-import { Sidecar, type Surroundings } from './sidecar.ts';
+import { Sidecar, type SidecarContext } from './sidecar.ts';
 import type { WaitingClient } from './waiting-clients.ts';
 
 /** An operation whose result is null returns nothing. */
@@ -61,13 +61,13 @@ function ownerOf({ operation, request }: Envelope): Owner | undefined {
 }
 
 /** Answers the control socket's requests. There is no sidecar until the first `attach` brings a route. */
-export class Operations {
+export class OperationServer {
   #adopted: { readonly sidecar: Sidecar; readonly handlers: Handlers } | undefined;
-  readonly #surroundings: Surroundings;
+  readonly #surroundings: SidecarContext;
   readonly #leave: (reason: string) => void;
 
-  constructor(surroundings: Surroundings, leave: (reason: string) => void) {
-    this.#surroundings = surroundings;
+  constructor(context: SidecarContext, leave: (reason: string) => void) {
+    this.#surroundings = context;
     this.#leave = leave;
   }
 

@@ -18,7 +18,7 @@ const PAUSE_MS = { socket: 100, stream: 2000 };
 /** The end of a relay that faces whoever made the connection: the stream, in a reverse forward. */
 export type ClientSide = 'socket' | 'stream';
 
-export interface Failure {
+export interface RelayFailure {
   /** `cut`: the stream broke. `refused`: the target closed early. `reset`: the client's connection broke. */
   readonly kind: 'cut' | 'refused' | 'reset';
   /** Bytes from the socket did not arrive, and its peer may not learn of that. */
@@ -71,7 +71,7 @@ class Flow {
  */
 export class Relay {
   /** Resolves once both ends are closed, and never rejects. */
-  readonly ended: Promise<Failure | undefined>;
+  readonly ended: Promise<RelayFailure | undefined>;
   readonly #socket: Socket;
   readonly #stream: Stream;
   readonly #up = new Flow();
@@ -79,7 +79,7 @@ export class Relay {
   /** Bytes from the socket since the stream last brought any. */
   #unanswered = 0;
   #isAnsweredAfterEnd = false;
-  #failure: Failure | undefined;
+  #failure: RelayFailure | undefined;
   #bytesAtClose: number | undefined;
   #isStopped = false;
 

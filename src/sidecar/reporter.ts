@@ -1,6 +1,6 @@
 import type { SidecarStatus } from '../control/messages.ts';
 import { sidecarFiles } from '../control/sidecar-files.ts';
-import { ask, STRANGER_PATIENCE_MS } from '../control/sidecars.ts';
+import { ask, OTHER_RUN_PATIENCE_MS } from '../control/sidecars.ts';
 import type { Owner } from '../model/lease.ts';
 import type { HeldLease, Table } from '../model/ports/table.ts';
 import { describeTunnel } from '../model/ports/wording.ts';
@@ -85,7 +85,7 @@ export class Reporter {
       this.#isNews(`${sidecar} ${owner.pid} ${problem.cause} ${tunnel ?? ''}`)
     ) {
       const files = sidecarFiles(this.#host.folder, sidecar);
-      await ask(files, 'announce', { owner, problem, tunnel }, { patienceMs: STRANGER_PATIENCE_MS }).catch(
+      await ask(files, 'announce', { owner, problem, tunnel }, { patienceMs: OTHER_RUN_PATIENCE_MS }).catch(
         () => undefined,
       );
     }

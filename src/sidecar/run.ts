@@ -16,10 +16,10 @@ import { CallerFinder, callerSearchOfThisSystem } from '../system/callers/finder
 import { closeInheritedDescriptors } from '../system/inherited.ts';
 import { sendNoticesTo } from '../system/notices.ts';
 import { identify } from '../system/processes/processes.ts';
-import { type Answer, listenForControl } from './control-server.ts';
-import { type Legacy, readLegacy, REVIVE } from './keeper.ts';
+import { type RequestHandler, listenForControl } from './control-server.ts';
+import { type KeptState, readKeptState, REVIVE } from './keeper.ts';
 import { type Log, openLog, removeOldLogs } from './log.ts';
-import { Operations } from './operations.ts';
+import { OperationServer } from './operations.ts';
 import { revive } from './revive.ts';
 import { waitAsSpare } from './spare.ts';
 
@@ -30,7 +30,7 @@ const FAREWELL_MS = { tunnels: 3000, beforeRevival: 500, replies: 100 };
 /** A sidecar that ends this often would go on doing so. */
 const MOST_REVIVALS = 10;
 
-async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<void> {
+async function serve(files: SidecarFiles, log: Log, keptState?: KeptState): Promise<void> {
   const identity = await identify(process.pid);
   const callers = new CallerFinder(await callerSearchOfThisSystem(files.folder));
   let leaving = false;
@@ -47,19 +47,22 @@ async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<vo
       .finally(() => process.exit());
   };
 
-  const count = legacy ? legacy.revivals + 1 : 0;
+  const count = keptState ? keptState.revivals + 1 : 0;
   // Windows has no shell that could keep a socket.
   const revivals = process.platform !== 'win32' && count < MOST_REVIVALS ? count : undefined;
-  const operations = new Operations({ files, process: identity, log, legs: LEGS, callers, revivals }, leave);
+  const operations = new OperationServer(
+    { files, process: identity, log, legs: LEGS, callers, revivals },
+    leave,
+  );
   sendNoticesTo((text) => operations.sidecar?.clients.say(text));
   const isLeaving = (): boolean => leaving;
-  const answer: Answer = async (envelope, signal, client) => {
+  const answer: RequestHandler = async (envelope, signal, client) => {
     if (isLeaving()) return undefined;
     const reply = await operations.answer(envelope, signal, client);
     // What the exit cut short is repeated with a new sidecar.
     return ['attach', 'open'].includes(envelope.operation) && isLeaving() ? undefined : reply;
   };
-  if (legacy) {
+  if (keptState) {
     runtimeFolder({ JUMPHOST_RUNTIME_DIR: files.folder });
     // First, since whoever finds the old PID removes the socket.
     writePidFile(files, identity);
@@ -68,13 +71,13 @@ async function serve(files: SidecarFiles, log: Log, legacy?: Legacy): Promise<vo
   let control = await listenForControl(files.socket, answer);
   process.once('exit', () => removeSidecarFiles(files));
   writePidFile(files, identity);
-  if (legacy) {
+  if (keptState) {
     log('The sidecar before it was ended, and its keeper has started this one');
-    const ledger = readLedgerFile(files) ?? new Map(legacy.ledger);
-    await revive(operations.adopt(legacy.route), legacy, ledger);
+    const ledger = readLedgerFile(files) ?? new Map(keptState.ledger);
+    await revive(operations.adopt(keptState.route), keptState, ledger);
   }
 
-  // Without its files nobody would find this sidecar, and its ports would look like a stranger's.
+  // Without its files nobody would find this sidecar, and its ports would look like another program's.
   const restoreFiles = async (): Promise<void> => {
     const hasSocket = process.platform === 'win32' || existsSync(files.socket);
     if (isLeaving() || (hasSocket && existsSync(files.pidFile))) return;
@@ -119,7 +122,7 @@ function report(text: string): void {
   }
 }
 
-async function start(folder: string, name: string, legacy?: Legacy): Promise<void> {
+async function start(folder: string, name: string, keptState?: KeptState): Promise<void> {
   const files = sidecarFiles(folder, name);
   const log = openLog(files.logFile);
   process.on('uncaughtException', (error) => {
@@ -127,7 +130,7 @@ async function start(folder: string, name: string, legacy?: Legacy): Promise<voi
     process.exit(1);
   });
   removeOldLogs(folder);
-  await serve(files, log, legacy);
+  await serve(files, log, keptState);
 }
 
 export async function runSidecar([folder, name, socket, ownerPid]: readonly string[]): Promise<void> {
@@ -135,8 +138,8 @@ export async function runSidecar([folder, name, socket, ownerPid]: readonly stri
   // On a user's own Node, this signal would open a debugger on a process that holds keys.
   if (process.platform !== 'win32') process.on('SIGUSR1', () => undefined);
   if (socket === REVIVE) {
-    const legacy = readLegacy();
-    if (legacy) await start(folder, name, legacy);
+    const keptState = readKeptState();
+    if (keptState) await start(folder, name, keptState);
     return;
   }
   closeInheritedDescriptors();

@@ -17,7 +17,7 @@ import type { ProcessIdentity } from '../system/processes/processes.ts';
 import { Capacity } from './capacity.ts';
 import { HostKeyWitness } from './host-keys.ts';
 import { IdleWatch } from './idle.ts';
-import { Keeper, type Legacy } from './keeper.ts';
+import { Keeper, type KeptState } from './keeper.ts';
 import { KeptLogin } from './kept-login.ts';
 import { Leases } from './leases.ts';
 import type { Log } from './log.ts';
@@ -34,7 +34,7 @@ import { WaitingClients } from './waiting-clients.ts';
 /** In place of `connect_timeout`, in the sidecar that has no route. */
 const ROUTE_WAIT_MS = 15_000;
 
-export interface Surroundings {
+export interface SidecarContext {
   readonly files: SidecarFiles;
   readonly process: ProcessIdentity;
   readonly log: Log;
@@ -60,16 +60,16 @@ export class Sidecar {
   readonly keptLogin: KeptLogin;
   readonly clients: WaitingClients;
   readonly #person: Person;
-  readonly #surroundings: Surroundings;
+  readonly #context: SidecarContext;
   readonly #session: Session | undefined;
   readonly #keyWitness: HostKeyWitness;
   readonly #lastingHead: Pick<LedgerHead, 'scope' | 'process' | 'route' | 'routeMark'>;
   #hasEnded = false;
 
-  constructor(route: Route | null, surroundings: Surroundings, onUnused: () => void) {
-    const { files, process, log, legs, callers } = surroundings;
+  constructor(route: Route | null, context: SidecarContext, onUnused: () => void) {
+    const { files, process, log, legs, callers } = context;
     this.route = route;
-    this.#surroundings = surroundings;
+    this.#context = context;
     const routeMark = route ? routeMarkOf(loginPartOf(route), files.name) : undefined;
     this.#lastingHead = { scope: ownScope(), process, route: route && describeRoute(route), routeMark };
 
@@ -93,14 +93,19 @@ export class Sidecar {
     const capacity = new Capacity();
 
     const runs: Runs = new Runs((owner) => void this.leases.endRun(owner));
-    const keeper: Keeper = new Keeper({ files, log, legacy: () => this.#legacy(), keeperChanged: publish });
+    const keeper: Keeper = new Keeper({
+      files,
+      log,
+      keptState: () => this.#keptState(),
+      keeperChanged: publish,
+    });
     const store: LeaseStore = new LeaseStore({ files, head, needsKeeper: () => keeper.renewSoon() });
     const reporter: Reporter = new Reporter({ ...files, runs, log, warningsChanged: publish });
-    const bastion = session && { session, timeoutMs: waitMs };
+    const login = session && { session, timeoutMs: waitMs };
     const tunnels: Tunnels = new Tunnels({
       store,
       outputs: reporter.outputs,
-      bastion,
+      login,
       keyWitness,
       capacity,
       log,
@@ -119,7 +124,7 @@ export class Sidecar {
       connectionEnded: checkIdle,
     });
     const listeners = new Listeners({ store, capacity, keeper, accept: dispatcher.accept.bind(dispatcher) });
-    const sharing = new Sharing({ store, tunnels, listeners, log, failed, shrank: checkIdle });
+    const sharing = new Sharing({ store, tunnels, listeners, log, failed, onReleased: checkIdle });
     const idleWatch: IdleWatch = new IdleWatch({
       session,
       keptLogin: this.keptLogin,
@@ -186,7 +191,7 @@ export class Sidecar {
     this.idleWatch.stopLingering();
     if (isNew) {
       this.#person.askedInVain.clear();
-      this.#surroundings.log(`Serving the run with PID ${owner.pid}`);
+      this.#context.log(`Serving the run with PID ${owner.pid}`);
       this.store.publish();
     }
     return run;
@@ -244,13 +249,13 @@ export class Sidecar {
       sent: total('sent'),
       received: total('received'),
       lastError: this.reporter.lastError,
-      logFile: this.#surroundings.files.logFile,
+      logFile: this.#context.files.logFile,
     };
   }
 
   /** Frees the local ports, unless the keeper is to take over, and then closes the rest. */
   async close({ isFollowed }: { readonly isFollowed: boolean }): Promise<void> {
-    if (isFollowed) this.keeper.bequeath();
+    if (isFollowed) this.keeper.leaveInCharge();
     else void this.keeper.dismiss();
     this.#hasEnded = true;
     this.store.finish(isFollowed);
@@ -270,9 +275,9 @@ export class Sidecar {
     };
   }
 
-  #legacy(): Legacy<Server | Socket> | undefined {
+  #keptState(): KeptState<Server | Socket> | undefined {
     const { route, store } = this;
-    const { revivals } = this.#surroundings;
+    const { revivals } = this.#context;
     const listeners = this.listeners.all;
     if (revivals === undefined || listeners.length + store.all.length === 0) return undefined;
     const connections = [...this.dispatcher.handedOff].filter(({ destroyed }) => !destroyed);

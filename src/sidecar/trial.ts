@@ -7,7 +7,7 @@ import type { HostKeyWitness } from './host-keys.ts';
 
 const POLL_MS = 50;
 
-function failureOf(work: Promise<unknown>): Promise<Problem | undefined> {
+function catchProblem(work: Promise<unknown>): Promise<Problem | undefined> {
   return work.then(() => undefined, problemOf);
 }
 
@@ -17,10 +17,10 @@ async function firstLogin(
   timeoutMs: number,
   signal: AbortSignal,
 ): Promise<Problem | undefined> {
-  const outcome = failureOf(session.ready({ timeoutMs, signal }));
+  const outcome = catchProblem(session.ready({ timeoutMs, signal }));
   while ((await Promise.race([outcome, sleep(POLL_MS, 'pending')])) === 'pending') {
     // A wait of no time rejects with the problem of the attempt that has failed.
-    if (session.state === 'retrying') return failureOf(session.ready({ timeoutMs: 0, signal }));
+    if (session.state === 'retrying') return catchProblem(session.ready({ timeoutMs: 0, signal }));
   }
   return outcome;
 }
@@ -33,14 +33,14 @@ export async function runTrial(
 ): Promise<Trial> {
   const login =
     (await keyWitness.during(keyMemory, () => firstLogin(session, timeoutMs, signal))) ??
-    (await failureOf(Promise.resolve().then(() => keyWitness.checkAlone(keyMemory))));
+    (await catchProblem(Promise.resolve().then(() => keyWitness.checkAlone(keyMemory))));
   if (login) return { login, targets: [] };
   const probe = async ({ leaveAlone, ...target }: TrialTarget): Promise<Problem | null> => {
-    let problem = await failureOf(session.ready({ timeoutMs, signal }, target));
+    let problem = await catchProblem(session.ready({ timeoutMs, signal }, target));
     // Some routes, such as SSM's, log in for each target.
     if (problem?.stage === 'login') return problem;
     const short = { timeoutMs: Math.min(timeoutMs, TARGET_TRIAL_MS), signal };
-    if (!leaveAlone) problem ??= await failureOf(session.checkTarget(target, short));
+    if (!leaveAlone) problem ??= await catchProblem(session.checkTarget(target, short));
     // What a route may reach, and what listens there, is often just what the apply changes.
     return problem ? { ...problem, transient: true } : null;
   };

@@ -15,12 +15,12 @@ import { openForward } from './kinds/forward.ts';
 import type { Behaviour, Handler, TunnelContext } from './kinds/kind.ts';
 import { openReverse } from './kinds/reverse.ts';
 import { openSocks } from './kinds/socks.ts';
-import { BULK_BYTES, type Failure, resetSocket } from './relay.ts';
+import { BULK_BYTES, type RelayFailure, resetSocket } from './relay.ts';
 
 /** What a tunnel needs from the sidecar around it. */
 export interface TunnelHost {
   /** Absent in the sidecar that only reserves ports. */
-  readonly bastion?: { readonly session: Session; readonly timeoutMs: number };
+  readonly login?: { readonly session: Session; readonly timeoutMs: number };
   readonly capacity: Capacity;
   connectionBegan(): void;
   connectionEnded(): void;
@@ -40,7 +40,7 @@ const CUT: Problem = {
   remedy: 'Run it again. If it keeps happening, look at the log of the target.',
 };
 
-const LOSSES: Readonly<Record<Exclude<Failure['kind'], 'cut'>, Problem>> = {
+const LOSSES: Readonly<Record<Exclude<RelayFailure['kind'], 'cut'>, Problem>> = {
   refused: lossProblem(
     'The target closed the connection before it had taken all that the client had written.',
   ),
@@ -89,7 +89,7 @@ function behaviourOf(spec: TunnelSpec, context: TunnelContext): Behaviour {
 /** This sidecar's way from one address to one target, and its connections. */
 export class Tunnel {
   readonly spec: TunnelSpec;
-  readonly place: ListenAddress;
+  readonly listenAddress: ListenAddress;
   readonly behaviour: Behaviour;
   readonly connections: Connections;
   readonly #host: TunnelHost;
@@ -98,14 +98,14 @@ export class Tunnel {
   /** Set once it closes, when no run has its port any more. */
   #closingProblems: Problem[] | undefined;
 
-  constructor(spec: TunnelSpec, place: ListenAddress, host: TunnelHost) {
+  constructor(spec: TunnelSpec, listenAddress: ListenAddress, host: TunnelHost) {
     this.spec = spec;
-    this.place = place;
+    this.listenAddress = listenAddress;
     this.#host = host;
     this.connections = new Connections(spec.kind === 'reverse' ? 'stream' : 'socket');
-    const context = host.bastion && {
-      ...host.bastion,
-      place,
+    const context = host.login && {
+      ...host.login,
+      listenAddress,
       serve: (socket: Socket, handle: Handler): void =>
         this.#serve(socket, (...connection) => {
           host.capacity.admit(socket);
@@ -134,7 +134,7 @@ export class Tunnel {
    */
   async close(graceMs: number): Promise<Problem[]> {
     const problems = (this.#closingProblems ??= []);
-    const ending = this.connections.end(graceMs, this.#host.bastion?.timeoutMs ?? 0);
+    const ending = this.connections.end(graceMs, this.#host.login?.timeoutMs ?? 0);
     const [, harm] = await Promise.all([this.behaviour.close?.(), ending]);
     return [...problems, ...harm];
   }
@@ -144,8 +144,8 @@ export class Tunnel {
     const named = leases.filter(({ form }) => form === 'data' || form === 'resource');
     return {
       kind: this.spec.kind,
-      listen: formatListenAddress(this.place),
-      port: this.place.port,
+      listen: formatListenAddress(this.listenAddress),
+      port: this.listenAddress.port,
       target: formatSpec(this.spec),
       ids: [...new Set(named.map(({ blockId }) => blockId))],
       provisional: leases.every(({ state }) => state !== 'configured'),
@@ -156,7 +156,7 @@ export class Tunnel {
   }
 
   async #relay(socket: Socket, stream: Stream): Promise<void> {
-    const lost = this.#host.bastion?.session.link?.lost;
+    const lost = this.#host.login?.session.link?.lost;
     const failure = await this.connections.relay(socket, stream);
     if (failure?.kind === 'cut') {
       const own = stream.errored instanceof JumphostError ? stream.errored.problem : CUT;

@@ -42,7 +42,7 @@ export function parseStat(stat: string): ProcessStat | undefined {
 }
 
 /** Undefined if there is no such process, or no /proc. */
-export function statOf(pid: number): ProcessStat | undefined {
+export function readStat(pid: number): ProcessStat | undefined {
   // qemu, with which Docker runs another processor's images, makes up a process's own stat. Its start time then
   // differs from the one that others see, and they would take the process for ended. The thread's file is real.
   return parseStat(readProc(pid, pid === process.pid ? `task/${pid}/stat` : 'stat'));

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { readdirSync, readlinkSync } from 'node:fs';
 import { win32 } from 'node:path';
-import { orElse, type ProcessStat, readProc, statOf } from './proc.ts';
+import { orElse, type ProcessStat, readProc, readStat } from './proc.ts';
 
 /** The shell's input closes when this process ends, however it does. */
 const WATCHDOG = 'read -r _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
@@ -34,7 +34,7 @@ export class ProcessTree {
     const hasBrowser = this.#noteMembers();
     if (!hasBrowser) send(-this.#leader, name);
     for (const [pid, started] of this.#members) {
-      const stat = statOf(pid);
+      const stat = readStat(pid);
       // Programs such as `timeout` and `setsid` leave the group.
       if (stat?.startedAt === started && (hasBrowser || stat.groupId !== this.#leader)) send(pid, name);
     }
@@ -68,7 +68,7 @@ function listProcesses(): ListedProcess[] {
   return orElse([], () => readdirSync('/proc'))
     .map(Number)
     .flatMap((pid) => {
-      const stat = pid > 0 ? statOf(pid) : undefined;
+      const stat = pid > 0 ? readStat(pid) : undefined;
       return stat ? [{ ...stat, pid }] : [];
     });
 }

@@ -2,7 +2,7 @@
 import { closeSync, constants, existsSync, fstatSync, openSync, writeSync } from 'node:fs';
 import { detailOf, type Problem, TITLES } from '../model/problem.ts';
 import { escapeControls } from './printable.ts';
-import { descriptorFlags, orElse, statOf } from './proc.ts';
+import { descriptorFlags, orElse, readStat } from './proc.ts';
 
 const { O_APPEND, O_NOCTTY, O_NONBLOCK, O_WRONLY } = constants;
 
@@ -18,7 +18,7 @@ export function warningText(problem: Problem): string {
   return escapeControls(`\nWarning: ${TITLES[problem.code]}\n\n${detailOf(problem)}\n\n`);
 }
 
-async function pathOf(pid: number): Promise<string> {
+async function findPath(pid: number): Promise<string> {
   if (process.platform === 'linux') return `/proc/${pid}/fd/2`;
   if (process.platform === 'win32') return '\\\\.\\CONOUT$';
   const { lsof } = await import('./callers/macos.ts');
@@ -32,7 +32,7 @@ export function hasStandardError(pid: number): boolean {
 
 /** Undefined if it cannot be opened, as a socket cannot, nor a pipe on other systems than Linux. */
 async function openOwn(pid: number): Promise<StandardError | undefined> {
-  const path = await pathOf(pid);
+  const path = await findPath(pid);
   const descriptor = orElse(undefined, () => openSync(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK));
   if (descriptor === undefined) return undefined;
   return {
@@ -51,7 +51,7 @@ async function openOwn(pid: number): Promise<StandardError | undefined> {
  */
 export async function openStandardError(pid: number): Promise<StandardError | undefined> {
   const own = await openOwn(pid);
-  const parentPid = own ? undefined : statOf(pid)?.parentPid;
+  const parentPid = own ? undefined : readStat(pid)?.parentPid;
   const parents = parentPid === undefined ? undefined : await openOwn(parentPid);
   if (!parents) return own;
   return {

@@ -3,14 +3,14 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { OpenRequest, Operation, RequestOf } from '../../src/control/messages.ts';
-import { familyOf, newSidecarFiles, writePidFile } from '../../src/control/sidecar-files.ts';
+import { hashRoute, newSidecarFiles, writePidFile } from '../../src/control/sidecar-files.ts';
 import { ask } from '../../src/control/sidecars.ts';
 import type { Link } from '../../src/dial/link.ts';
 import type { Lease, Owner } from '../../src/model/lease.ts';
 import type { Problem } from '../../src/model/problem.ts';
 import type { Route } from '../../src/model/route.ts';
 import { listenForControl } from '../../src/sidecar/control-server.ts';
-import { Operations } from '../../src/sidecar/operations.ts';
+import { OperationServer } from '../../src/sidecar/operations.ts';
 import type { Caller, Ends } from '../../src/system/callers/caller.ts';
 import { CallerFinder } from '../../src/system/callers/finder.ts';
 import { identify } from '../../src/system/processes/processes.ts';
@@ -75,11 +75,11 @@ export class InProcessSidecar {
   readonly warnings: Problem[] = [];
   /** The streams that it has opened through its route. */
   readonly streams: Duplex[] = [];
-  readonly #operations: Operations;
+  readonly #operations: OperationServer;
   readonly #identity;
 
   constructor(folder: string, route: Route, callers: CallerFinder, identity: Owner) {
-    this.files = newSidecarFiles(folder, familyOf(route));
+    this.files = newSidecarFiles(folder, hashRoute(route));
     this.#identity = identity;
     const establish = (below: Link): Promise<Link> => {
       const open: Link['connect'] = async (...args) => {
@@ -98,7 +98,7 @@ export class InProcessSidecar {
       callers,
       revivals: undefined,
     };
-    this.#operations = new Operations(surroundings, () => undefined);
+    this.#operations = new OperationServer(surroundings, () => undefined);
     this.#operations.adopt(route);
   }
 
@@ -133,7 +133,7 @@ export class InProcessSidecar {
     const request: OpenRequest = {
       lease: { ...defaults, plugin: { pid: process.pid, startedAt: 0 }, ...lease },
       spec: { kind: 'forward', target: { host: '127.0.0.1', port: targetPort } },
-      place: { host: '127.0.0.1', port },
+      listenAddress: { host: '127.0.0.1', port },
     };
     return this.ask('open', request);
   }

@@ -10,7 +10,7 @@ import { PASSED_SIGNALS, Witness } from './witness.ts';
 const CODES = { notRunnable: 126, notFound: 127, bySignal: 128 };
 const KEYBOARD_SIGNALS: readonly string[] = ['SIGINT', 'SIGQUIT'];
 
-export interface Outcome {
+export interface ProgramExit {
   readonly code: number;
   readonly signal?: NodeJS.Signals;
   /** Completes "The command ...", if it did not start. */
@@ -23,7 +23,7 @@ export interface ProgramOptions {
   readonly inTerminal: boolean;
 }
 
-function failureOf(error: unknown): Outcome {
+function failureOf(error: unknown): ProgramExit {
   const errno = errnoOf(error);
   if (errno === 'ENOENT') return { code: CODES.notFound, failure: 'was not found. No shell runs it' };
   const failure =
@@ -32,7 +32,7 @@ function failureOf(error: unknown): Outcome {
 }
 
 /** Passes on each signal that the program has not got by itself, until it ends. */
-async function supervise(child: ChildProcess, pid: number, inTerminal: boolean): Promise<Outcome> {
+async function supervise(child: ChildProcess, pid: number, inTerminal: boolean): Promise<ProgramExit> {
   const witness = new Witness(pid);
   const passOn = (signal: NodeJS.Signals): void => {
     void witness.sawSignal().then((toGroup = inTerminal && KEYBOARD_SIGNALS.includes(signal)) => {
@@ -42,7 +42,7 @@ async function supervise(child: ChildProcess, pid: number, inTerminal: boolean):
   const signals = PASSED_SIGNALS.filter((name) => name in constants.signals);
   for (const name of signals) process.on(name, passOn);
   // A signal that may not be sent, as to a setuid program, is an `error` event and no reason to stop waiting.
-  const outcome = await new Promise<Outcome>((resolve) =>
+  const outcome = await new Promise<ProgramExit>((resolve) =>
     child
       .on('error', () => undefined)
       .once('exit', (code, signal) =>
@@ -58,7 +58,7 @@ async function supervise(child: ChildProcess, pid: number, inTerminal: boolean):
 export async function runProgram(
   command: Pick<Command, 'argv' | 'env' | 'cwd'>,
   { input, inTerminal }: ProgramOptions,
-): Promise<Outcome> {
+): Promise<ProgramExit> {
   try {
     const { file, args, options } = launchOf(command);
     const stdio: StdioOptions = [input ?? 'inherit', 'inherit', 'inherit'];

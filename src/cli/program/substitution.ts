@@ -1,7 +1,7 @@
 // How a program learns where its tunnels are.
 import { formatAddress } from '../../model/address.ts';
 import { UsageError } from '../command.ts';
-import type { Endpoint } from '../tunnels/endpoint.ts';
+import type { TunnelAddress } from '../tunnels/endpoint.ts';
 
 type Environment = Readonly<Record<string, string>>;
 
@@ -23,7 +23,7 @@ export function hasPlaceholder(words: readonly string[]): boolean {
   return words.some((word) => word.search(PLACEHOLDER) >= 0);
 }
 
-export function fillPlaceholders(words: readonly string[], endpoint: Endpoint): string[] {
+export function fillPlaceholders(words: readonly string[], endpoint: TunnelAddress): string[] {
   return words.map((word) =>
     word.replace(PLACEHOLDER, (placeholder, field: (typeof FIELDS)[number]) => {
       const value = endpoint[field];
@@ -36,7 +36,7 @@ export function fillPlaceholders(words: readonly string[], endpoint: Endpoint): 
 }
 
 /** Those of an outer `exec` are dropped, so that no variable names a tunnel that was not asked for. */
-export function withTunnelVariables(env: Environment, endpoints: readonly Endpoint[]): Environment {
+export function withTunnelVariables(env: Environment, endpoints: readonly TunnelAddress[]): Environment {
   const inherited = Object.entries(env).filter(([name]) => !OWN_VARIABLE.test(name));
   const added = endpoints.flatMap((endpoint, index) =>
     FIELDS.filter((field) => endpoint[field] !== null).map((field): [string, string] => [
@@ -49,8 +49,8 @@ export function withTunnelVariables(env: Environment, endpoints: readonly Endpoi
 
 /** More programs speak HTTP than SOCKS. The `h` of socks5h leaves names to the bastion. */
 export function proxyVariables(
-  proxy: Endpoint,
-  endpoints: readonly Endpoint[],
+  proxy: TunnelAddress,
+  endpoints: readonly TunnelAddress[],
   env: Environment,
 ): Environment {
   const [socks, http] = [`socks5h://${formatAddress(proxy)}`, `http://${formatAddress(proxy)}`];

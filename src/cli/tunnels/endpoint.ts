@@ -3,7 +3,7 @@ import { formatSpec, LOOPBACK } from '../../model/tunnel.ts';
 import type { WantedTunnel } from './wanted.ts';
 
 /** Where an open tunnel is reached. Scripts read these names in the output of `open --json`. */
-export interface Endpoint {
+export interface TunnelAddress {
   readonly name: string;
   readonly target: string;
   readonly host: string;
@@ -14,7 +14,7 @@ export interface Endpoint {
 }
 
 /** The block's own outputs, so that they are what HCL would give. */
-export function endpointOf({ name, kind, values }: WantedTunnel, port: number): Endpoint {
+export function endpointOf({ name, kind, values }: WantedTunnel, port: number): TunnelAddress {
   const { spec, listenHost, listensOnBastion } = kind.request(values);
   const outputs = kind.outputs(values, port);
   const text = (output: string): string | null =>

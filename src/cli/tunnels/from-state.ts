@@ -14,7 +14,7 @@ import { splitLocalPort, type Wanted, type WantedTunnel } from './wanted.ts';
 
 const MOST_LISTED = 20;
 
-interface Choice {
+interface ChosenTunnel {
   readonly saved: SavedTunnel;
   readonly port: number | null;
 }
@@ -30,7 +30,7 @@ function listOf(tunnels: readonly SavedTunnel[]): string {
   return lines.map((line) => `\n  ${line}`).join('');
 }
 
-function chosenBy(operand: string, tunnels: readonly SavedTunnel[]): Choice[] {
+function chosenBy(operand: string, tunnels: readonly SavedTunnel[]): ChosenTunnel[] {
   const { port, rest } = splitLocalPort(operand);
   const found = tunnels.filter(({ address }) => isWithin(address, rest));
   if (found.length === 0)

@@ -9,7 +9,7 @@ import { tellSidecarsOfBlock } from '../../control/tunnels.ts';
 import { routesForTunnels } from '../../legs/direct/spec.ts';
 import type { Owner } from '../../model/lease.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
-import { type Endpoint, endpointOf } from './endpoint.ts';
+import { type TunnelAddress, endpointOf } from './endpoint.ts';
 import { openOne } from './open-one.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 
@@ -42,7 +42,7 @@ export class Holder {
   }
 
   /** Resolves once all are usable, and fails as soon as one is not. */
-  async open(tunnels: readonly ResolvedTunnel[], outer: AbortSignal): Promise<Endpoint[]> {
+  async open(tunnels: readonly ResolvedTunnel[], outer: AbortSignal): Promise<TunnelAddress[]> {
     this.#tunnels = tunnels;
     const failed = new AbortController();
     const signal = AbortSignal.any([outer, failed.signal]);

@@ -5,7 +5,7 @@ import { tunnelKey } from '../../model/port-choice.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { describePath, identityOf } from '../../model/route.ts';
 import { describeSetting } from '../../provider/diagnostics.ts';
-import { placeOf } from '../../provider/kinds/place.ts';
+import { listenAddressOf } from '../../provider/kinds/place.ts';
 import { accessAt } from '../../settings/machine-settings.ts';
 import { ownStartTime } from '../../system/clock.ts';
 import { withMissingSecrets } from './recorded-route.ts';
@@ -58,7 +58,7 @@ export async function openOne(tunnel: ResolvedTunnel, options: OpenOptions): Pro
           keyMemory: tunnel.hostKeys && { keys: tunnel.hostKeys },
         },
         spec,
-        place: placeOf(request, route),
+        listenAddress: listenAddressOf(request, route),
         readiness: { timeoutMs: route.connectTimeoutMs, checkTarget, required: true },
       },
       { signal, warn, portWaitMs: PORT_WAIT_MS },

@@ -9,7 +9,7 @@ export const STANDARD_INPUT = '-';
 
 const PULL = 'Give what "terraform state pull" prints, as in: terraform state pull | jumphost open --state -';
 
-async function bytesOf(file: string): Promise<Buffer> {
+async function readStateBytes(file: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of (file === STANDARD_INPUT
@@ -25,7 +25,7 @@ async function bytesOf(file: string): Promise<Buffer> {
 
 export async function readStateFile(file: string): Promise<SavedState> {
   const name = file === STANDARD_INPUT ? 'The standard input' : file;
-  const bytes = await bytesOf(file).catch((error: unknown) => {
+  const bytes = await readStateBytes(file).catch((error: unknown) => {
     const reason = errnoOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
     throw new CommandError(`${name} cannot be read: ${reason}.\n\n${PULL}`);
   });

@@ -5,7 +5,7 @@ import { type Attended, attended } from '../attended.ts';
 import { EXIT, type Invocation } from '../command.ts';
 import { commandOwner } from '../running.ts';
 import { describeProblem } from '../text.ts';
-import type { Endpoint } from './endpoint.ts';
+import type { TunnelAddress } from './endpoint.ts';
 import { Holder } from './holder.ts';
 import { showProgress } from './progress.ts';
 import { resolveTunnels } from './resolve.ts';
@@ -13,7 +13,7 @@ import type { WantedTunnel } from './wanted.ts';
 
 export interface OpenTunnels extends Pick<Attended, 'interrupt' | 'terminal'> {
   /** In the order of the wanted tunnels. */
-  readonly endpoints: readonly Endpoint[];
+  readonly endpoints: readonly TunnelAddress[];
   readonly holder: Holder;
 }
 

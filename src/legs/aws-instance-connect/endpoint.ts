@@ -2,14 +2,14 @@ import type { Attempt } from '../../dial/attempt.ts';
 import { invalidSetting } from '../../model/setting.ts';
 import type { AwsClient } from '../aws/client.ts';
 import { describe, type Filter } from '../aws/ec2.ts';
-import type { Instance } from '../aws/instances.ts';
-import { textOf } from '../cloud/json.ts';
+import type { Ec2Instance } from '../aws/instances.ts';
+import { stringOrEmpty } from '../cloud/json.ts';
 import { noInstance } from '../aws/problems.ts';
 import type { InstanceConnectSpec } from './spec.ts';
 
 const USABLE_STATES = ['create-complete', 'update-in-progress', 'update-complete', 'update-failed'];
 
-export interface Endpoint {
+export interface ConnectEndpoint {
   readonly id: string;
   readonly host: string;
 }
@@ -17,9 +17,9 @@ export interface Endpoint {
 export async function findEndpoint(
   client: AwsClient,
   { block, endpointId }: InstanceConnectSpec,
-  instance: Instance,
+  instance: Ec2Instance,
   attempt: Attempt,
-): Promise<Endpoint> {
+): Promise<ConnectEndpoint> {
   const filters: Filter[] = [['state', ...USABLE_STATES]];
   if (!endpointId) filters.push(['vpc-id', instance.vpcId]);
   const input = endpointId ? { 'InstanceConnectEndpointId.1': endpointId } : undefined;
@@ -32,7 +32,7 @@ export async function findEndpoint(
   const endpoints = await describe(client, call, attempt);
 
   const endpoint = endpoints.find(({ subnetId }) => subnetId === instance.subnetId) ?? endpoints[0];
-  const host = textOf(client.usesFips ? endpoint?.fipsDnsName : endpoint?.dnsName);
+  const host = stringOrEmpty(client.usesFips ? endpoint?.fipsDnsName : endpoint?.dnsName);
   if (!endpoint || !/^[\w.:-]+$/.test(host)) {
     const wanted = endpointId ?? `in ${instance.vpcId}, the VPC of ${instance.id},`;
     const cause = `No EC2 Instance Connect Endpoint ${wanted} is ready${client.usesFips ? ' for FIPS' : ''}.`;
@@ -47,5 +47,5 @@ export async function findEndpoint(
       'Name an endpoint of that VPC, or leave `endpoint_id` out.',
     );
   }
-  return { id: textOf(endpoint.instanceConnectEndpointId), host };
+  return { id: stringOrEmpty(endpoint.instanceConnectEndpointId), host };
 }

@@ -52,9 +52,9 @@ export const awsInstanceConnectKind: LegKind<InstanceConnectSpec, typeof ATTRIBU
     validate: (draft) => validateAwsBlock(BLOCK, draft),
     portKey: awsPortKey,
     sshHostname: instanceName,
-    resolve: (written, surroundings) => ({
+    resolve: (written, context) => ({
       kind: AWS_INSTANCE_CONNECT,
-      ...awsSpec(BLOCK, written, surroundings),
+      ...awsSpec(BLOCK, written, context),
       endpointId: written.endpoint_id || undefined,
       maxTunnelSeconds: tunnelSeconds(written.max_tunnel_duration ?? ''),
     }),

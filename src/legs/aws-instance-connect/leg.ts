@@ -5,9 +5,9 @@ import { formatTarget, type Target } from '../../model/address.ts';
 import type { Problem } from '../../model/problem.ts';
 import { batchWrites } from '../../net/batch-writes.ts';
 import { Account } from '../aws/account.ts';
-import type { Instance } from '../aws/instances.ts';
+import type { Ec2Instance } from '../aws/instances.ts';
 import { WebSocketStream } from '../cloud/websocket-stream.ts';
-import { type Endpoint, findEndpoint } from './endpoint.ts';
+import { type ConnectEndpoint, findEndpoint } from './endpoint.ts';
 import type { InstanceConnectSpec } from './spec.ts';
 
 /** What the AWS CLI sends at most. */
@@ -37,8 +37,8 @@ export function instanceConnectLeg(spec: InstanceConnectSpec, context: LegContex
 async function openTunnel(
   { maxTunnelSeconds }: InstanceConnectSpec,
   { client, instances }: Account,
-  endpoint: Endpoint,
-  instance: Instance,
+  endpoint: ConnectEndpoint,
+  instance: Ec2Instance,
   target: Target,
   attempt: Attempt,
 ): Promise<Stream> {

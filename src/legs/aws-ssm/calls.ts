@@ -5,7 +5,7 @@ import type { Address } from '../../model/address.ts';
 import { JumphostError } from '../../model/problem.ts';
 import type { WebSocket } from '../../net/websocket.ts';
 import type { AwsClient } from '../aws/client.ts';
-import { type Fields, textOf } from '../cloud/json.ts';
+import { type Fields, stringOrEmpty } from '../cloud/json.ts';
 import { AwsRefused, awsUnreachable, noInstance } from '../aws/problems.ts';
 import { CLIENT_VERSION, isInstanceItself } from './handshake.ts';
 import type { SsmSpec } from './spec.ts';
@@ -18,7 +18,11 @@ export interface Ticket {
 }
 
 function ticketIn({ SessionId, StreamUrl, TokenValue }: Fields): Ticket {
-  return { sessionId: textOf(SessionId), url: textOf(StreamUrl), token: textOf(TokenValue) };
+  return {
+    sessionId: stringOrEmpty(SessionId),
+    url: stringOrEmpty(StreamUrl),
+    token: stringOrEmpty(TokenValue),
+  };
 }
 
 function usualDocument({ isCarrier }: SsmSpec, { host }: Address): string {

@@ -31,7 +31,7 @@ interface Queued {
 }
 
 /** An ordered stream with no loss in each direction, over one WebSocket after another. */
-export class Channel {
+export class DataChannel {
   readonly #events: ChannelEvents;
   readonly #keepaliveMs: number;
   readonly #inbox = new Inbox(LIMITS.ssmOutOfOrderBytes);

@@ -2,10 +2,10 @@
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { HALF_CLOSE_MS } from '../cloud/half-close.ts';
-import type { Channel } from './channel.ts';
+import type { DataChannel } from './channel.ts';
 import { PAYLOAD } from './message.ts';
 import type { SessionProblems } from './problems.ts';
-import { COMMAND, encodeFrame, FrameReader } from './smux.ts';
+import { COMMAND, encodeFrame, SmuxFrameReader } from './smux.ts';
 import { type Done, SessionStream } from './stream.ts';
 
 /** An older agent ends a session that is silent for 30 s, and AWS one that is idle for 20 minutes. */
@@ -13,7 +13,7 @@ const KEEPALIVE_MS = 10_000;
 /** The agent acknowledges each keepalive, unless it is gone or a target that does not read has blocked it. */
 const AGENT_SILENCE_MS = { takesNoMore: 25_000, givesUp: 300_000 };
 
-export interface Connections {
+export interface SessionConnections {
   readonly hasRoom: boolean;
   /** No connection depends on the session. */
   readonly isIdle: boolean;
@@ -27,8 +27,8 @@ export interface Connections {
   cut(problem: Problem): number;
 }
 
-export interface Owner {
-  readonly channel: Channel;
+export interface ConnectionsHost {
+  readonly channel: DataChannel;
   readonly problems: SessionProblems;
   warn(problem: Problem): void;
   /** Without a problem, the session has served its purpose. */
@@ -36,13 +36,13 @@ export interface Owner {
 }
 
 /** The agent dials as soon as the session starts, and the session ends with the connection. */
-export class SingleConnection implements Connections {
+export class SingleConnection implements SessionConnections {
   hasRoom = true;
   readonly isIdle = false;
-  readonly #channel: Channel;
+  readonly #channel: DataChannel;
   readonly #stream: SessionStream;
 
-  constructor(owner: Owner) {
+  constructor(owner: ConnectionsHost) {
     this.#channel = owner.channel;
     this.#stream = new SessionStream({
       write: (bytes, taken) => owner.channel.send(PAYLOAD.data, bytes, taken),
@@ -86,9 +86,9 @@ export class SingleConnection implements Connections {
   }
 }
 
-export class Multiplexer implements Connections {
-  readonly #owner: Owner;
-  readonly #reader = new FrameReader();
+export class Multiplexer implements SessionConnections {
+  readonly #owner: ConnectionsHost;
+  readonly #reader = new SmuxFrameReader();
   readonly #streams = new Map<number, SessionStream>();
   readonly #probes = new Map<number, (problem?: Problem) => void>();
   /** Streams that we have closed. The agent closes its side once the target has their bytes. */
@@ -102,7 +102,7 @@ export class Multiplexer implements Connections {
   #unreadBytes = 0;
   #pausedAt: number | undefined;
 
-  constructor(owner: Owner) {
+  constructor(owner: ConnectionsHost) {
     this.#owner = owner;
   }
 

@@ -1,6 +1,6 @@
 import { type Address, formatAddress } from '../../model/address.ts';
 import { printable } from '../../system/printable.ts';
-import { fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 
 /** The release of AWS's own client whose protocol this is. The service and the agent choose features by it. */
 export const CLIENT_VERSION = '1.2.764.0';
@@ -8,7 +8,7 @@ const FIRST_WITH_SMUX = '3.0.196.1';
 const FIRST_WITH_REMOTE_HOSTS = '3.1.1374.0';
 const STATUS = { done: 1, unsupported: 3 };
 
-export interface Handshake {
+export interface AgentHandshake {
   readonly response: Buffer;
   readonly agentVersion: string;
   readonly isMultiplexed: boolean;
@@ -27,18 +27,18 @@ function isAtLeast(version: string, least: string): boolean {
 }
 
 /** Reads the agent's request, in which it says where the session leads, and compares that with the target. */
-export function answerHandshake(request: Buffer, target: Address, needsMany: boolean): Handshake {
+export function answerHandshake(request: Buffer, target: Address, needsMany: boolean): AgentHandshake {
   const { AgentVersion, RequestedClientActions } = objectIn(request);
   const actions = [RequestedClientActions ?? []].flat().slice(0, 8).map(fieldsOf);
-  const types = actions.map(({ ActionType }) => printable(textOf(ActionType), 32));
+  const types = actions.map(({ ActionType }) => printable(stringOrEmpty(ActionType), 32));
   const { SessionType, Properties } = fieldsOf(actions[types.indexOf('SessionType')]?.ActionParameters);
   const { host, portNumber, type } = fieldsOf(Properties);
-  const actual = { host: textOf(host) || 'localhost', port: Number(textOf(portNumber)) };
-  const agentVersion = printable(textOf(AgentVersion), 32);
+  const actual = { host: stringOrEmpty(host) || 'localhost', port: Number(stringOrEmpty(portNumber)) };
+  const agentVersion = printable(stringOrEmpty(AgentVersion), 32);
   const isLocalForwarding = type === 'LocalPortForwarding';
   const isMultiplexed = isLocalForwarding && isAtLeast(agentVersion, FIRST_WITH_SMUX);
 
-  const objection = (): Handshake['objection'] => {
+  const objection = (): AgentHandshake['objection'] => {
     const useAws = "Leave `document` out to use AWS's own.";
     const isLocal = isInstanceItself(target.host);
     const unknown = types.find((name) => name !== 'SessionType');

@@ -53,12 +53,12 @@ export const awsSsmKind: LegKind<SsmSpec, typeof ATTRIBUTES> = {
     validate: (draft) => validateAwsBlock(BLOCK, draft),
     portKey: awsPortKey,
     sshHostname: instanceName,
-    resolve: (written, surroundings) => ({
+    resolve: (written, context) => ({
       kind: AWS_SSM,
-      ...awsSpec(BLOCK, written, surroundings),
+      ...awsSpec(BLOCK, written, context),
       document: written.document || undefined,
       reason: written.reason || undefined,
-      keepaliveMs: parseDuration(surroundings.settings.keepalive_interval ?? '') ?? DEFAULT_KEEPALIVE_MS,
+      keepaliveMs: parseDuration(context.settings.keepalive_interval ?? '') ?? DEFAULT_KEEPALIVE_MS,
     }),
   },
   secrets: awsSecrets,

@@ -8,7 +8,7 @@ import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { Backoff } from '../../net/backoff.ts';
 import type { Account } from '../aws/account.ts';
 import { startSession } from './calls.ts';
-import type { Connections } from './connections.ts';
+import type { SessionConnections } from './connections.ts';
 import type { SessionProblems } from './problems.ts';
 import { SsmSession } from './session.ts';
 import type { SsmSpec } from './spec.ts';
@@ -17,7 +17,7 @@ import type { SsmSpec } from './spec.ts';
 const LATE_START_MS = 1500;
 
 interface Vacancy {
-  readonly connections: Connections;
+  readonly connections: SessionConnections;
   readonly problems: SessionProblems;
 }
 

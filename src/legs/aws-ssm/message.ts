@@ -36,7 +36,7 @@ export interface Part {
   readonly payload: Buffer;
 }
 
-export type Message =
+export type SsmMessage =
   | { readonly type: 'part'; readonly part: Part }
   | { readonly type: 'acknowledgement'; readonly sequence: number }
   | { readonly type: 'closed'; readonly reason: string }
@@ -85,8 +85,8 @@ export function encodeAcknowledgement({ id, sequence }: Part): Buffer {
 }
 
 /** Never throws. */
-export function decode(bytes: Buffer): Message {
-  const damaged = (fault: string): Message => ({ type: 'damaged', fault });
+export function decode(bytes: Buffer): SsmMessage {
+  const damaged = (fault: string): SsmMessage => ({ type: 'damaged', fault });
   if (bytes.length < AT.version) return damaged('is too short');
   const type = bytes.toString('latin1', AT.type, AT.version).replaceAll('\0', ' ').trim();
   // The messages about publication have wrong lengths and digests, and say nothing that resending does not cover.

@@ -11,9 +11,9 @@ import { printable } from '../../system/printable.ts';
 import type { AwsClient } from '../aws/client.ts';
 import { quoted } from '../../system/redact.ts';
 import { openDataChannel, resumeSession, terminateSession, type Ticket } from './calls.ts';
-import { Channel } from './channel.ts';
-import { type Connections, Multiplexer, SingleConnection } from './connections.ts';
-import { answerHandshake, type Handshake, isInstanceItself } from './handshake.ts';
+import { DataChannel } from './channel.ts';
+import { type SessionConnections, Multiplexer, SingleConnection } from './connections.ts';
+import { answerHandshake, type AgentHandshake, isInstanceItself } from './handshake.ts';
 import { FLAG, type Part, PAYLOAD } from './message.ts';
 import { SessionProblems } from './problems.ts';
 import { keepHeapSmall } from './small-heap.ts';
@@ -43,14 +43,14 @@ export class SsmSession {
   /** Resolves when AWS has been told that it is over. */
   readonly terminated: Promise<void>;
   readonly #setup: SessionSetup;
-  readonly #channel: Channel;
+  readonly #channel: DataChannel;
   readonly #clientId = randomUUID();
   /** Its reason is the error of whoever still waits. */
   readonly #over = new AbortController();
   readonly #timer: NodeJS.Timeout;
   #ticket: Ticket;
-  #handshake: Handshake | undefined;
-  #connections: Connections | undefined;
+  #handshake: AgentHandshake | undefined;
+  #connections: SessionConnections | undefined;
   #onReady: (() => void) | undefined;
   #attachedAt = 0;
   #backoff = new Backoff();
@@ -65,7 +65,7 @@ export class SsmSession {
     this.#setup = setup;
     this.#ticket = ticket;
     this.problems = new SessionProblems(setup.instanceId, formatAddress(setup.target), setup.context.hop);
-    this.#channel = new Channel(
+    this.#channel = new DataChannel(
       {
         received: (part) => this.#receive(part),
         interrupted: (why) => void this.#resume(why),
@@ -84,7 +84,7 @@ export class SsmSession {
   }
 
   /** Undefined unless the session takes another connection. */
-  get vacancy(): Connections | undefined {
+  get vacancy(): SessionConnections | undefined {
     const isOpen = !this.#over.signal.aborted && !this.#isReplaced;
     return isOpen && this.#connections?.hasRoom ? this.#connections : undefined;
   }
@@ -106,7 +106,7 @@ export class SsmSession {
   }
 
   /** Opens the WebSocket and shakes hands with the agent. If that fails, the session is ended. */
-  async open(attempt: Attempt): Promise<Connections> {
+  async open(attempt: Attempt): Promise<SessionConnections> {
     const { signal } = this.#over;
     const stop = (): void => attempt.cancel(signal.reason);
     signal.addEventListener('abort', stop);
@@ -116,7 +116,7 @@ export class SsmSession {
       attempt.waitFor(() => this.problems.notStarted('the agent did not answer in time'));
       await attempt.until(ready);
       signal.throwIfAborted();
-      return this.#connections as Connections;
+      return this.#connections as SessionConnections;
     } catch (error) {
       signal.removeEventListener('abort', stop);
       this.end();
@@ -174,7 +174,7 @@ export class SsmSession {
     }
   }
 
-  #becomeReady({ isMultiplexed, agentVersion }: Handshake): void {
+  #becomeReady({ isMultiplexed, agentVersion }: AgentHandshake): void {
     const owner = {
       channel: this.#channel,
       problems: this.problems,

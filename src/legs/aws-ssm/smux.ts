@@ -6,7 +6,7 @@ const VERSION = 1;
 const HEADER_BYTES = 8;
 const EMPTY: Buffer = Buffer.alloc(0);
 
-export interface Frame {
+export interface SmuxFrame {
   readonly command: number;
   readonly stream: number;
   readonly data: Buffer;
@@ -20,14 +20,14 @@ export function encodeFrame(command: number, stream: number, data = EMPTY): Buff
 }
 
 /** Keeps no more than a header. A frame that comes in pieces is passed on as several. */
-export class FrameReader {
+export class SmuxFrameReader {
   #header = EMPTY;
   #dataLeft = 0;
   #stream = 0;
 
   /** Undefined if the bytes are not smux. */
-  read(bytes: Buffer): Frame[] | undefined {
-    const frames: Frame[] = [];
+  read(bytes: Buffer): SmuxFrame[] | undefined {
+    const frames: SmuxFrame[] = [];
     for (let rest = bytes; rest.length > 0;) {
       const piece = rest.subarray(0, this.#dataLeft || HEADER_BYTES - this.#header.length);
       rest = rest.subarray(piece.length);

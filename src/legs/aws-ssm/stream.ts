@@ -7,7 +7,7 @@ export type Done = (error?: Error | null) => void;
 /** Each stream has one piece queued at a time, so a bulk upload delays the others by no more than this. */
 const PIECE_BYTES = 16 * 1024;
 
-export interface Wire {
+export interface SsmWire {
   /** `taken` gets the number of the message that carries the last of the bytes. */
   write(bytes: Buffer, taken: (sequence: number) => void): void;
   /** At most how many bytes are still on their way in the messages up to that one. */
@@ -23,7 +23,7 @@ export class SessionStream extends Duplex implements Stream {
   /** When data last came, or the client half-closed. */
   activeAt = performance.now();
   isClosedByPeer = false;
-  readonly #wire: Wire;
+  readonly #wire: SsmWire;
   #problem: Problem | undefined;
   #takenBytes = 0;
   #lastSequence = -1;
@@ -39,7 +39,7 @@ export class SessionStream extends Duplex implements Stream {
     lastWords: () => (this.#problem ? ` ${this.#problem.cause}` : ''),
   };
 
-  constructor(wire: Wire) {
+  constructor(wire: SsmWire) {
     super({ allowHalfOpen: true });
     this.#wire = wire;
     // It may be cut before its user listens, who then finds it destroyed.

@@ -12,10 +12,10 @@ import { checkRegion } from './attributes.ts';
 import { AwsClock } from './clock.ts';
 import { CredentialCache } from '../cloud/credential-cache.ts';
 import { findCredentials } from './credential-chain.ts';
-import { type Credentials, isMetadataOff } from './credential-services.ts';
-import { endpointOf, isOn, type Service } from './endpoints.ts';
-import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
-import { awsUnreachable, isBadCredentials, isPassing, type Refusal, refused } from './problems.ts';
+import { type AwsCredentials, isMetadataOff } from './credential-services.ts';
+import { endpointOf, isOn, type AwsService } from './endpoints.ts';
+import { type Fields, fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
+import { awsUnreachable, isBadCredentials, isPassing, type AwsRefusal, refused } from './problems.ts';
 import { Profiles } from './profiles.ts';
 import { presignedUrl, type Signatory, signedHeaders } from './signing.ts';
 import type { AwsSpec } from './spec.ts';
@@ -24,7 +24,7 @@ import { Transport } from '../cloud/transport.ts';
 const JSON_TARGETS = { ssm: 'AmazonSSM', 'ec2-instance-connect': 'AWSEC2InstanceConnectService' } as const;
 const QUERY_VERSIONS = { ec2: '2016-11-15', sts: '2011-06-15' } as const;
 
-type Outcome<Result> = { readonly result: Result } | Omit<Refusal, 'action'>;
+type CallResult<Result> = { readonly result: Result } | Omit<AwsRefusal, 'action'>;
 
 /** Signed requests to one region. Each is repeated while AWS throttles it, and rejects with `AwsRefused`. */
 export class AwsClient {
@@ -33,7 +33,7 @@ export class AwsClient {
   readonly #context: LegContext;
   readonly #profiles: Profiles;
   readonly #transport: Transport;
-  readonly #credentials: CredentialCache<Credentials>;
+  readonly #credentials: CredentialCache<AwsCredentials>;
   readonly #clock = new AwsClock();
 
   private constructor(spec: AwsSpec, below: Link, context: LegContext, profiles: Profiles, region: string) {
@@ -72,14 +72,14 @@ export class AwsClient {
 
   static async create(spec: AwsSpec, below: Link, context: LegContext): Promise<AwsClient> {
     const profiles = new Profiles(spec.access);
-    return new AwsClient(spec, below, context, profiles, await regionOf(spec, profiles));
+    return new AwsClient(spec, below, context, profiles, await findRegion(spec, profiles));
   }
 
   get usesFips(): boolean {
     return isOn('use_fips_endpoint', this.#spec.access.env, this.#profiles);
   }
 
-  endpoint(service: Service): URL {
+  endpoint(service: AwsService): URL {
     return endpointOf(service, this.#regionFor(service), this.#spec.access.env, this.#profiles);
   }
 
@@ -99,8 +99,8 @@ export class AwsClient {
       if (status === 200) return { result };
       return {
         status,
-        code: textOf(result.__type).replace(/^.*#/, ''),
-        message: textOf(result.message ?? result.Message),
+        code: stringOrEmpty(result.__type).replace(/^.*#/, ''),
+        message: stringOrEmpty(result.message ?? result.Message),
       };
     });
   }
@@ -138,14 +138,14 @@ export class AwsClient {
   }
 
   /** Runs before new credentials are used for anything else. */
-  async #checkAccount(found: Credentials, attempt: Attempt): Promise<void> {
+  async #checkAccount(found: AwsCredentials, attempt: Attempt): Promise<void> {
     const { block, access } = this.#spec;
     const { allowedAccounts: allowed, forbiddenAccounts: forbidden } = access;
     if (allowed.length + forbidden.length === 0) return;
-    const ask = (signatory: Signatory): Promise<Outcome<Fields>> =>
+    const ask = (signatory: Signatory): Promise<CallResult<Fields>> =>
       this.#query('sts', 'GetCallerIdentity', {}, signatory, attempt);
     const answer = await this.#send('sts:GetCallerIdentity', attempt, ask, found);
-    const account = textOf(fieldsOf(answer.GetCallerIdentityResult).Account);
+    const account = stringOrEmpty(fieldsOf(answer.GetCallerIdentityResult).Account);
     const isAllowed = allowed.length === 0 || allowed.includes(account);
     if (account !== '' && isAllowed && !forbidden.includes(account)) return;
     const setting = allowed.length > 0 && !isAllowed ? 'allowed_account_ids' : 'forbidden_account_ids';
@@ -163,7 +163,7 @@ export class AwsClient {
     input: Record<string, string>,
     signatory: Signatory,
     attempt: Attempt,
-  ): Promise<Outcome<Fields>> {
+  ): Promise<CallResult<Fields>> {
     const { elementsIn } = await import('./xml.ts');
     const headers = { 'content-type': 'application/x-www-form-urlencoded; charset=utf-8' };
     const form = new URLSearchParams({ Action: name, Version: QUERY_VERSIONS[service], ...input }).toString();
@@ -171,11 +171,11 @@ export class AwsClient {
     const result = elementsIn(body);
     if (status === 200) return { result };
     const { Code, Message } = fieldsOf(fieldsOf(result.Errors ?? result).Error);
-    return { status, code: textOf(Code), message: textOf(Message) };
+    return { status, code: stringOrEmpty(Code), message: stringOrEmpty(Message) };
   }
 
   async #post(
-    service: Service,
+    service: AwsService,
     signatory: Signatory,
     unsigned: Record<string, string>,
     body: string,
@@ -192,12 +192,12 @@ export class AwsClient {
   async #send<Result>(
     action: string,
     attempt: Attempt,
-    once: (signatory: Signatory) => Promise<Outcome<Result>>,
-    uncached?: Credentials,
+    once: (signatory: Signatory) => Promise<CallResult<Result>>,
+    uncached?: AwsCredentials,
   ): Promise<Result> {
     const [service = ''] = action.split(':');
     const backoff = new Backoff(200, 5000);
-    let rejected: Credentials | undefined;
+    let rejected: AwsCredentials | undefined;
     let isTimeCorrected = false;
     for (;;) {
       const keys = uncached ?? (await this.#credentials.get(attempt));
@@ -227,7 +227,7 @@ export class AwsClient {
   }
 }
 
-async function regionOf({ access, block }: AwsSpec, profiles: Profiles): Promise<string> {
+async function findRegion({ access, block }: AwsSpec, profiles: Profiles): Promise<string> {
   const { env } = access;
   const region =
     access.region ??

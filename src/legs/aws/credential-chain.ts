@@ -5,28 +5,28 @@ import { printable } from '../../system/printable.ts';
 import { commandOfLine, runCredentialProcess } from './credential-process.ts';
 import {
   assume,
-  type Credentials,
+  type AwsCredentials,
   fromConsoleLogin,
   fromContainer,
   fromInstance,
   fromSso,
   fromWebIdentity,
-  type Search,
+  type AwsCredentialSearch,
 } from './credential-services.ts';
 import { assumeWithMfa } from './mfa.ts';
 import { noCredentials } from './problems.ts';
-import { loginOf, type Source } from './profile-sources.ts';
+import { profileLogin, type CredentialSource } from './profile-sources.ts';
 import type { Section } from './profiles.ts';
 import type { Role } from './roles.ts';
 import type { AwsAccess } from './spec.ts';
 
-export async function findCredentials(search: Search): Promise<Credentials> {
+export async function findCredentials(search: AwsCredentialSearch): Promise<AwsCredentials> {
   let found = await beforeRoles(search);
   for (const role of search.access.roles) found = await assume(role, found, search);
   return found;
 }
 
-async function beforeRoles(search: Search): Promise<Credentials> {
+async function beforeRoles(search: AwsCredentialSearch): Promise<AwsCredentials> {
   const { webIdentity, keys, profile, env } = search.access;
   if (webIdentity) return fromWebIdentity(webIdentity, search);
   if (keys) return { ...keys, source: 'access_key' };
@@ -46,7 +46,7 @@ function tokenFor(accessKeyId: string, token?: string, underOlderName?: string):
   return token ?? (accessKeyId.startsWith('AKIA') ? undefined : underOlderName);
 }
 
-function fromEnvironment(env: AwsAccess['env']): Credentials | undefined {
+function fromEnvironment(env: AwsAccess['env']): AwsCredentials | undefined {
   const accessKeyId = env.AWS_ACCESS_KEY_ID ?? env.AWS_ACCESS_KEY;
   const secretAccessKey = env.AWS_SECRET_ACCESS_KEY ?? env.AWS_SECRET_KEY;
   if (!accessKeyId || !secretAccessKey) return undefined;
@@ -57,11 +57,11 @@ function fromEnvironment(env: AwsAccess['env']): Credentials | undefined {
 /** `children` are the profiles that led here by `source_profile`. */
 async function fromProfile(
   profile: Section,
-  search: Search,
+  search: AwsCredentialSearch,
   children: readonly Section[],
-): Promise<Credentials> {
+): Promise<AwsCredentials> {
   const child = children.at(-1);
-  const { source, takesRole } = loginOf(profile, children, search.profiles);
+  const { source, takesRole } = profileLogin(profile, children, search.profiles);
   if (child && (!source || children.length > LIMITS.awsRoles)) {
     const isAgain = children.some(({ name }) => name === profile.name);
     const without = isAgain ? 'leads round in a circle' : 'names a profile that has no credentials';
@@ -89,11 +89,11 @@ function roleIn(profile: Section): Role | undefined {
 }
 
 async function fromSource(
-  source: Source | undefined,
+  source: CredentialSource | undefined,
   profile: Section,
-  search: Search,
+  search: AwsCredentialSearch,
   children: readonly Section[],
-): Promise<Credentials> {
+): Promise<AwsCredentials> {
   const { env, cwd = '' } = search.access;
   switch (source) {
     case 'keys':
@@ -129,7 +129,7 @@ async function fromSource(
   }
 }
 
-function keysIn(profile: Section): Credentials {
+function keysIn(profile: Section): AwsCredentials {
   const [accessKeyId, secretAccessKey] = [
     profile.get('aws_access_key_id'),
     profile.get('aws_secret_access_key'),
@@ -149,7 +149,10 @@ function keysIn(profile: Section): Credentials {
   return { accessKeyId, secretAccessKey, sessionToken, source };
 }
 
-async function fromProcess(profile: Section, { access, secrets, attempt }: Search): Promise<Credentials> {
+async function fromProcess(
+  profile: Section,
+  { access, secrets, attempt }: AwsCredentialSearch,
+): Promise<AwsCredentials> {
   const source = `the profile "${profile.name}"`;
   const subject = `The ${profile.describe('credential_process')}, for ${source},`;
   if (!access.shell) throw noCredentials(`${subject} is newer than this run.`, 'Run it again.');
@@ -157,7 +160,7 @@ async function fromProcess(profile: Section, { access, secrets, attempt }: Searc
   return { ...(await runCredentialProcess(command, subject, secrets, attempt)), source };
 }
 
-async function fromNamedSource(profile: Section, search: Search): Promise<Credentials> {
+async function fromNamedSource(profile: Section, search: AwsCredentialSearch): Promise<AwsCredentials> {
   const name = profile.get('credential_source');
   const subject = `The ${profile.describe('credential_source')}`;
   if (profile.get('source_profile'))

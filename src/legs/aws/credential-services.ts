@@ -15,13 +15,13 @@ import type { SettingName } from './shared-file.ts';
 import type { AwsAccess, AwsKeys } from './spec.ts';
 import type { Transport } from '../cloud/transport.ts';
 
-export interface Credentials extends AwsKeys {
+export interface AwsCredentials extends AwsKeys {
   readonly expiration?: Date;
   /** Completes "the credentials from ...". */
   readonly source: string;
 }
 
-export interface Search {
+export interface AwsCredentialSearch {
   readonly access: AwsAccess;
   readonly profiles: Profiles;
   readonly region: string;
@@ -32,7 +32,7 @@ export interface Search {
   readonly attempt: Attempt;
 }
 
-export function fromSso(profile: Section, search: Search): Promise<Credentials> {
+export function fromSso(profile: Section, search: AwsCredentialSearch): Promise<AwsCredentials> {
   const ssoSession = profile.get('sso_session');
   const session = ssoSession === undefined ? undefined : search.profiles.find('sso-session', ssoSession);
   if (ssoSession !== undefined && !session) {
@@ -59,7 +59,7 @@ export function fromSso(profile: Section, search: Search): Promise<Credentials> 
   return fromSdk(`the profile "${profile.name}"`, remedy, search, (sdk) => sdk.sso(login));
 }
 
-export function fromConsoleLogin(profile: Section, search: Search): Promise<Credentials> {
+export function fromConsoleLogin(profile: Section, search: AwsCredentialSearch): Promise<AwsCredentials> {
   const session = profile.get('login_session') ?? '';
   const remedy = `Run: aws login --profile ${asArgument(profile.name)}`;
   return fromSdk(`the profile "${profile.name}"`, remedy, search, (sdk) => sdk.consoleLogin(session));
@@ -70,7 +70,7 @@ export function asArgument(name: string): string {
   return /^[\w@+.:/=-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
 }
 
-export function fromContainer(search: Search): Promise<Credentials> {
+export function fromContainer(search: AwsCredentialSearch): Promise<AwsCredentials> {
   const remedy = 'Check the AWS_CONTAINER_ variables, and that the task or pod has a role.';
   return fromSdk("the container's role", remedy, search, (sdk) => sdk.container());
 }
@@ -79,7 +79,7 @@ export function isMetadataOff(env: AwsAccess['env']): boolean {
   return env.AWS_EC2_METADATA_DISABLED?.toLowerCase() === 'true';
 }
 
-export async function fromInstance(search: Search): Promise<Credentials> {
+export async function fromInstance(search: AwsCredentialSearch): Promise<AwsCredentials> {
   const { current } = search.profiles;
   const lack = current.get('role_arn')
     ? `The ${current.describe('role_arn')} has no credentials to be assumed with`
@@ -95,7 +95,10 @@ export async function fromInstance(search: Search): Promise<Credentials> {
   });
 }
 
-export function fromWebIdentity({ role, token }: WebIdentity, search: Search): Promise<Credentials> {
+export function fromWebIdentity(
+  { role, token }: WebIdentity,
+  search: AwsCredentialSearch,
+): Promise<AwsCredentials> {
   const text = typeof token === 'string' ? token : readToken(token.file);
   const remedy = "Check the token, and that the role's trust policy allows sts:AssumeRoleWithWebIdentity.";
   const secrets = [...search.secrets, text.trim()];
@@ -113,7 +116,11 @@ function readToken(file: string): string {
   }
 }
 
-export function assume(role: Role, caller: Credentials, search: Search): Promise<Credentials> {
+export function assume(
+  role: Role,
+  caller: AwsCredentials,
+  search: AwsCredentialSearch,
+): Promise<AwsCredentials> {
   return fromSdk(`the role ${role.arn}`, "Check the role's ARN and trust policy.", search, async (sdk) => {
     try {
       return await sdk.assumeRole(caller, role);
@@ -134,9 +141,9 @@ export function assume(role: Role, caller: Credentials, search: Search): Promise
 async function fromSdk(
   source: string,
   remedy: string,
-  { access, profiles, region, transport, clock, secrets, attempt }: Search,
-  fetch: (sdk: Sdk) => Promise<Omit<Credentials, 'source'>>,
-): Promise<Credentials> {
+  { access, profiles, region, transport, clock, secrets, attempt }: AwsCredentialSearch,
+  fetch: (sdk: Sdk) => Promise<Omit<AwsCredentials, 'source'>>,
+): Promise<AwsCredentials> {
   // The SDK wraps some errors as text, which would pass an outage off as an expired login.
   const last: { failure?: JumphostError; status: number } = { status: 0 };
   const sdk = new (await import('./sdk.ts')).Sdk({

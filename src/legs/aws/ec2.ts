@@ -1,6 +1,6 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import type { AwsClient } from './client.ts';
-import { type Fields, fieldsOf, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, stringOrEmpty } from '../cloud/json.ts';
 
 export type Filter = readonly [name: string, ...values: string[]];
 
@@ -26,7 +26,7 @@ export async function describe(
   do {
     const page = await client.callEc2(call.name, input, attempt);
     items.push(...itemsOf(page[call.set]));
-    input.NextToken = textOf(page.nextToken);
+    input.NextToken = stringOrEmpty(page.nextToken);
   } while (input.NextToken);
   return items;
 }

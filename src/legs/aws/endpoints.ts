@@ -3,7 +3,7 @@ import { invalidSetting } from '../../model/setting.ts';
 import type { Profiles } from './profiles.ts';
 import type { AwsAccess } from './spec.ts';
 
-export type Service = 'ssm' | 'ec2' | 'ec2-instance-connect' | 'sts';
+export type AwsService = 'ssm' | 'ec2' | 'ec2-instance-connect' | 'sts';
 
 type Switch = 'use_fips_endpoint' | 'use_dualstack_endpoint' | 'ignore_configured_endpoint_urls';
 
@@ -35,7 +35,12 @@ export function configuredEndpoint(
   throw invalidSetting(undefined, `${origin} does not hold a URL.`, 'Write https:// and then the host.');
 }
 
-export function endpointOf(service: Service, region: string, env: AwsAccess['env'], profiles: Profiles): URL {
+export function endpointOf(
+  service: AwsService,
+  region: string,
+  env: AwsAccess['env'],
+  profiles: Profiles,
+): URL {
   const configured = configuredEndpoint(service, env, profiles);
   if (configured) return configured;
 

@@ -4,11 +4,11 @@ import { printable } from '../../system/printable.ts';
 import { EC2_INSTANCE_ID } from './attributes.ts';
 import type { AwsClient } from './client.ts';
 import { describe, type Filter, itemsOf } from './ec2.ts';
-import { fieldsOf, textOf } from '../cloud/json.ts';
+import { fieldsOf, stringOrEmpty } from '../cloud/json.ts';
 import { AwsRefused, noInstance } from './problems.ts';
 import type { AwsSpec } from './spec.ts';
 
-export interface Instance {
+export interface Ec2Instance {
   readonly id: string;
   readonly address: string;
   readonly subnetId: string;
@@ -27,7 +27,7 @@ export class InstanceFinder {
   /** The instances that could not be reached, the longest ago first. */
   readonly #failed = new Set<string>();
   /** The first that was found. Its VPC is the only one to fail over in, even once it is gone. */
-  #first: Instance | undefined;
+  #first: Ec2Instance | undefined;
 
   constructor(spec: AwsSpec, client: AwsClient) {
     this.#spec = spec;
@@ -41,7 +41,7 @@ export class InstanceFinder {
   }
 
   /** Of several, the oldest, which is the likeliest to have booted and is the same for every run. */
-  async find(attempt: Attempt): Promise<Instance> {
+  async find(attempt: Attempt): Promise<Ec2Instance> {
     const failed = [...this.#failed];
     const existing = await this.#existing(attempt);
     this.#demandOneVpc(existing);
@@ -70,12 +70,12 @@ export class InstanceFinder {
   }
 
   /** The same private address is another machine in each VPC. */
-  #demandOneVpc(existing: readonly Instance[]): void {
+  #demandOneVpc(existing: readonly Ec2Instance[]): void {
     const gone = this.#first && !existing.some(({ id }) => id === this.#first?.id) ? [this.#first] : [];
     const all = [...gone, ...existing];
     const oneOfEach = [...new Map(all.toReversed().map((one) => [one.vpcId, one])).values()];
     if (oneOfEach.length < 2) return;
-    const noteOn = (one: Instance): string =>
+    const noteOn = (one: Ec2Instance): string =>
       gone.includes(one) ? ' (found earlier)' : one.isRunning ? '' : ' (not running)';
     const names = [...new Set([...oneOfEach.reverse(), ...all])]
       .slice(0, MOST_NAMED)
@@ -87,7 +87,7 @@ export class InstanceFinder {
     );
   }
 
-  async #existing(attempt: Attempt): Promise<Instance[]> {
+  async #existing(attempt: Attempt): Promise<Ec2Instance[]> {
     const { instance } = this.#spec;
     const tags = 'tags' in instance ? instance.tags : [];
     const call = {
@@ -105,15 +105,15 @@ export class InstanceFinder {
       throw error;
     });
     const ageOf = (item: unknown): string =>
-      textOf(fieldsOf(item).launchTime) + textOf(fieldsOf(item).instanceId);
+      stringOrEmpty(fieldsOf(item).launchTime) + stringOrEmpty(fieldsOf(item).instanceId);
     return reservations
       .flatMap(({ instancesSet }) => itemsOf(instancesSet))
       .sort((one, other) => (ageOf(one) < ageOf(other) ? -1 : 1))
       .map((item) => ({
-        id: textOf(item.instanceId),
-        address: textOf(item.privateIpAddress ?? item.ipv6Address),
-        subnetId: textOf(item.subnetId),
-        vpcId: textOf(item.vpcId),
+        id: stringOrEmpty(item.instanceId),
+        address: stringOrEmpty(item.privateIpAddress ?? item.ipv6Address),
+        subnetId: stringOrEmpty(item.subnetId),
+        vpcId: stringOrEmpty(item.vpcId),
         isRunning: fieldsOf(item.instanceState).name === 'running',
       }))
       .filter(({ id }) => EC2_INSTANCE_ID.test(id));

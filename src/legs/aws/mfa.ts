@@ -1,6 +1,6 @@
 import { HOW_TO_BE_ASKED, MOST_TRIES, TRY_AGAIN } from '../../model/questions.ts';
 import { printable } from '../../system/printable.ts';
-import { asArgument, assume, type Credentials, type Search } from './credential-services.ts';
+import { asArgument, assume, type AwsCredentials, type AwsCredentialSearch } from './credential-services.ts';
 import { AwsRefused, noCredentials } from './problems.ts';
 import type { Section } from './profiles.ts';
 import type { Role } from './roles.ts';
@@ -11,10 +11,10 @@ const WRONG_CODE = /MultiFactorAuthentication|tokenCode/i;
 /** Assumes the role of a profile that has `mfa_serial`. Only a person is asked: `SSH_ASKPASS` may print an SSH password. */
 export async function assumeWithMfa(
   role: Role,
-  caller: Credentials,
+  caller: AwsCredentials,
   profile: Section,
-  search: Search,
-): Promise<Credentials> {
+  search: AwsCredentialSearch,
+): Promise<AwsCredentials> {
   const { person, attempt } = search;
   const serial = profile.get('mfa_serial') ?? '';
   const lacking = (why: string): Error =>

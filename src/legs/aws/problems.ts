@@ -3,7 +3,7 @@ import { printable } from '../../system/printable.ts';
 import { quoted } from '../../system/redact.ts';
 
 /** What AWS said when it refused a request. */
-export interface Refusal {
+export interface AwsRefusal {
   /** As IAM names it, such as `ssm:StartSession`. */
   readonly action: string;
   readonly status: number;
@@ -13,9 +13,9 @@ export interface Refusal {
 }
 
 export class AwsRefused extends JumphostError {
-  readonly refusal: Refusal;
+  readonly refusal: AwsRefusal;
 
-  constructor(refusal: Refusal, problem: Problem) {
+  constructor(refusal: AwsRefusal, problem: Problem) {
     super(problem);
     this.refusal = refusal;
   }
@@ -28,17 +28,17 @@ export function noCredentials(cause: string, remedy: string, transient = false):
   return new JumphostError({ code: 'aws-credentials', stage: 'login', cause, remedy, transient });
 }
 
-export function isBadCredentials({ code }: Refusal): boolean {
+export function isBadCredentials({ code }: AwsRefusal): boolean {
   return BAD_CREDENTIALS.test(code);
 }
 
 /** Throttling, or a fault on AWS's side. */
-export function isPassing({ code, status }: Refusal): boolean {
+export function isPassing({ code, status }: AwsRefusal): boolean {
   return status === 429 || status >= 500 || /Throttl|RequestLimitExceeded|TooManyRequests/.test(code);
 }
 
 /** `caller` says whose credentials were used. */
-export function refused(refusal: Refusal, caller: string, secrets: readonly string[]): AwsRefused {
+export function refused(refusal: AwsRefusal, caller: string, secrets: readonly string[]): AwsRefused {
   const { action, status, code } = refusal;
   const words = [printable(code, 80) || `status ${status}`, quoted(refusal.message, secrets)];
   const said = `AWS said: ${words.filter(Boolean).join(': ')}.`;

@@ -13,9 +13,9 @@ const HASHICORP_ORDER = [
   'credential_process',
 ] as const;
 
-export type Source = (typeof HASHICORP_ORDER)[number];
+export type CredentialSource = (typeof HASHICORP_ORDER)[number];
 
-const CLI_ORDER: readonly Source[] = [
+const CLI_ORDER: readonly CredentialSource[] = [
   'web_identity_token_file',
   'credential_source',
   'source_profile',
@@ -27,7 +27,7 @@ const CLI_ORDER: readonly Source[] = [
 ];
 
 /** Any one of its settings gives a profile that source. */
-const SETTINGS: Readonly<Record<Source, readonly SettingName[]>> = {
+const SETTINGS: Readonly<Record<CredentialSource, readonly SettingName[]>> = {
   source_profile: ['source_profile'],
   keys: ['aws_access_key_id', 'aws_secret_access_key'],
   'keys in a config file': ['aws_access_key_id', 'aws_secret_access_key'],
@@ -40,14 +40,18 @@ const SETTINGS: Readonly<Record<Source, readonly SettingName[]>> = {
 
 const FOR_A_ROLE = ['source_profile', 'credential_source', 'web_identity_token_file'] as const;
 
-export interface Login {
-  readonly source: Source | undefined;
+export interface ProfileLogin {
+  readonly source: CredentialSource | undefined;
   /** Whether the profile's role, if it has one, is assumed with what the source gives. */
   readonly takesRole: boolean;
 }
 
 /** As in hashicorp/aws, or as in the AWS CLI if hashicorp/aws cannot follow. `children` led here by `source_profile`. */
-export function loginOf(profile: Section, children: readonly Section[], profiles: Profiles): Login {
+export function profileLogin(
+  profile: Section,
+  children: readonly Section[],
+  profiles: Profiles,
+): ProfileLogin {
   const isAsCli = [profile, ...children].some((one) => isBeyondHashicorp(one, profiles));
   const sources = sourcesIn(profile, isAsCli ? CLI_ORDER : HASHICORP_ORDER, profiles);
   const keys = children.length > 0 ? sources.find(isKeys) : undefined;
@@ -58,15 +62,19 @@ export function loginOf(profile: Section, children: readonly Section[], profiles
   return { source, takesRole: !isAgain && source !== 'web_identity_token_file' };
 }
 
-function isKeys(source: Source): boolean {
+function isKeys(source: CredentialSource): boolean {
   return source === 'keys' || source === 'keys in a config file';
 }
 
-function needsRole(source: Source): boolean {
+function needsRole(source: CredentialSource): boolean {
   return source === 'source_profile' || source === 'credential_source';
 }
 
-function sourcesIn(profile: Section, order: readonly Source[], profiles: Profiles): Source[] {
+function sourcesIn(
+  profile: Section,
+  order: readonly CredentialSource[],
+  profiles: Profiles,
+): CredentialSource[] {
   const isInConfig = profiles.configFiles.includes(profile.fileOf('aws_access_key_id') ?? '');
   return order
     .filter((source) => SETTINGS[source].some((name) => profile.get(name)))

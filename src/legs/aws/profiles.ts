@@ -1,7 +1,13 @@
 // What the sections of the config and credentials files are called, and how those of one name add up.
 import { printable } from '../../system/printable.ts';
 import { noCredentials } from './problems.ts';
-import { placeOf, readSharedFile, type SettingName, type Settings, valueOf } from './shared-file.ts';
+import {
+  describeSettingLine,
+  readSharedFile,
+  type SettingName,
+  type Settings,
+  valueOf,
+} from './shared-file.ts';
 import type { AwsAccess } from './spec.ts';
 
 type Kind = 'profile' | 'sso-session' | 'services';
@@ -41,7 +47,7 @@ export class Section {
   /** Such as `role_arn in line 3 of /home/me/.aws/config`, for messages. */
   describe(name: SettingName): string {
     const setting = this.#settings.get(name);
-    return setting ? `${setting.name} in ${placeOf(setting)}` : name;
+    return setting ? `${setting.name} in ${describeSettingLine(setting)}` : name;
   }
 }
 

@@ -25,7 +25,7 @@ import type { Profiles } from './profiles.ts';
 import type { Role } from './roles.ts';
 import type { AwsAccess, AwsKeys } from './spec.ts';
 
-export interface SdkSurroundings {
+export interface SdkContext {
   readonly access: AwsAccess;
   readonly profiles: Profiles;
   readonly region: string;
@@ -99,7 +99,7 @@ export async function regionOfThisInstance(
 }
 
 export class Sdk {
-  readonly #surroundings: SdkSurroundings;
+  readonly #surroundings: SdkContext;
   /** Sends the SDK's requests our way, so that the proxy, the authorities and the time limit apply to them. */
   readonly #requestHandler = {
     handle: async (request: HttpRequest): Promise<{ response: HttpResponse }> => {
@@ -112,8 +112,8 @@ export class Sdk {
     },
   };
 
-  constructor(surroundings: SdkSurroundings) {
-    this.#surroundings = surroundings;
+  constructor(context: SdkContext) {
+    this.#surroundings = context;
     this.#lend([]);
   }
 

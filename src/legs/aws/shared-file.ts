@@ -41,7 +41,7 @@ const NAMES = [
 /** The settings that the provider uses. One that is nested is named like `ssm.endpoint_url`. */
 export type SettingName = (typeof NAMES)[number] | `${string}.endpoint_url`;
 
-export interface Setting {
+export interface ProfileSetting {
   readonly name: string;
   readonly file: string;
   readonly line: number;
@@ -53,14 +53,14 @@ export interface Setting {
   readonly lines: string[];
 }
 
-export type Settings = Map<string, Setting>;
+export type Settings = Map<string, ProfileSetting>;
 
 const USED = new Set<string | undefined>(NAMES);
 /** The name, and any text between it and a comment. */
 const HEADER = /^\[(.*?)\]([^\]#;]*)(?:[#;]|$)/;
 const DAMAGED_HEADER = /^\[|\]$|^profile\s|^\w[\w.@-]*$/;
 
-export function placeOf({ file, line }: Pick<Setting, 'file' | 'line'>): string {
+export function describeSettingLine({ file, line }: Pick<ProfileSetting, 'file' | 'line'>): string {
   return `line ${line} of ${file}`;
 }
 
@@ -68,7 +68,7 @@ export function placeOf({ file, line }: Pick<Setting, 'file' | 'line'>): string 
 export function readSharedFile(file: string): Map<string, Settings> {
   const sections = new Map<string, Settings>();
   let section: Settings | undefined;
-  let last: Setting | undefined;
+  let last: ProfileSetting | undefined;
   let isOnlyForCli = false;
   for (const [index, line] of linesOf(file).entries()) {
     const text = line.trim();
@@ -83,11 +83,11 @@ export function readSharedFile(file: string): Map<string, Settings> {
       // hashicorp/aws passes over such a header, and in these places the AWS CLI takes it for none either.
       if (after.trim() !== '' && (above ?? sections.has(header.trim()))) {
         throw noCredentials(
-          `The header in ${placeOf({ file, line: index + 1 })} has text after it, and ${above ? 'is indented' : 'repeats an earlier one'}.`,
+          `The header in ${describeSettingLine({ file, line: index + 1 })} has text after it, and ${above ? 'is indented' : 'repeats an earlier one'}.`,
           'Remove that text, or put "#" before the line and before any settings that belong to it.',
         );
       }
-      section = sections.get(header.trim()) ?? new Map<string, Setting>();
+      section = sections.get(header.trim()) ?? new Map<string, ProfileSetting>();
       sections.set(header.trim(), section);
       last = undefined;
       isOnlyForCli = after.trim() !== '' || /[#;]/.test(header);
@@ -114,7 +114,7 @@ export function readSharedFile(file: string): Map<string, Settings> {
     } else if (!text.startsWith('//') && DAMAGED_HEADER.test(text)) {
       // Going on would give the settings below it to the profile above it.
       throw noCredentials(
-        `There is neither a header nor a setting in ${placeOf({ file, line: index + 1 })}.`,
+        `There is neither a header nor a setting in ${describeSettingLine({ file, line: index + 1 })}.`,
         'Write a header in brackets, a setting as "name = value", and a comment after "#".',
       );
     }
@@ -122,12 +122,12 @@ export function readSharedFile(file: string): Map<string, Settings> {
   return sections;
 }
 
-function isEmpty({ lines: [first = ''] }: Setting): boolean {
+function isEmpty({ lines: [first = ''] }: ProfileSetting): boolean {
   return /^(\s*$|\s+[#;])/.test(first.slice(0, 200));
 }
 
 /** Whether a line that is indented further than `above` is more of its value. `name` is what the line would set. */
-function continues(above: Setting, text: string, name: string | undefined): boolean {
+function continues(above: ProfileSetting, text: string, name: string | undefined): boolean {
   if (above.name !== 'credential_process')
     return name === undefined || (USED.has(above.name) && isEmpty(above) && !USED.has(name));
   return above.lines.at(-1)?.endsWith('\\') === true || !(USED.has(name) || /^\w+(\s+=|:\s)/.test(text));
@@ -152,11 +152,11 @@ function linesOf(file: string): string[] {
 }
 
 /** Without comments, and without quotes around it. A command keeps what it has in quotes, and becomes one line. */
-export function valueOf(setting: Setting): string {
+export function valueOf(setting: ProfileSetting): string {
   const { name, lines } = setting;
   const text = lines.join('\n');
   const refuse = (fault: string, remedy: string): never => {
-    throw noCredentials(`The ${name} in ${placeOf(setting)} ${fault}.`, remedy);
+    throw noCredentials(`The ${name} in ${describeSettingLine(setting)} ${fault}.`, remedy);
   };
   if (setting.isNested) refuse('is indented under a setting with no value', 'Indent it as that setting is.');
   if (text.length > LIMITS.awsValueChars)

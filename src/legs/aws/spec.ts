@@ -5,7 +5,7 @@ import { commandInFolder, withoutIncidentals } from '../../system/commands.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { absolutePath, pathsOf } from '../../system/paths.ts';
 import { networkVariables } from '../cloud/network-variables.ts';
-import type { Surroundings } from '../kind.ts';
+import type { ResolveContext } from '../kind.ts';
 import { type AwsWritten, instanceName, sortedTags, validateAwsBlock } from './attributes.ts';
 import { expandVariables, givenAwsPath } from './paths.ts';
 import { readProfileNeeds } from './profile-needs.ts';
@@ -65,7 +65,7 @@ const SHARED_FILE_VARIABLES = ['AWS_CONFIG_FILE', 'AWS_SHARED_CREDENTIALS_FILE']
 export function awsSpec(
   block: string,
   written: AwsWritten,
-  { machine, settings, sshHop }: Surroundings,
+  { machine, settings, sshHop }: ResolveContext,
 ): Omit<AwsSpec, 'kind'> {
   const [problem] = validateAwsBlock(block, written);
   if (problem) throw new JumphostError(problem);

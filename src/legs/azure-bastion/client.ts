@@ -3,7 +3,7 @@ import type { LegContext } from '../../dial/leg.ts';
 import type { Link } from '../../dial/link.ts';
 import { quoted } from '../../system/redact.ts';
 import { CredentialCache } from '../cloud/credential-cache.ts';
-import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { Transport } from '../cloud/transport.ts';
 import { azureRefused, azureUnreachable } from './problems.ts';
 import type { AzureBastionSpec, AzureEndpoints } from './spec.ts';
@@ -68,7 +68,7 @@ export class AzureClient {
       if (status === 401) this.#tokens.drop(used);
       if (status === 401 && tries === 1) continue;
       const fields = objectIn(body);
-      const message = textOf(fields.message ?? fieldsOf(fields.error).message);
+      const message = stringOrEmpty(fields.message ?? fieldsOf(fields.error).message);
       return { status, fields, words: quoted(message, [used.token, ...this.#secrets]) || `status ${status}` };
     }
   }
@@ -96,7 +96,7 @@ export class AzureClient {
     const { status, body } = await this.transport.request({ url }, attempt);
     const fields = objectIn(body);
     const endpointIn = (value: unknown): string => {
-      const text = textOf(value).replace(/\/+$/, '');
+      const text = stringOrEmpty(value).replace(/\/+$/, '');
       if (text.startsWith('https://') && URL.canParse(text)) return text;
       const cause = `${url.host} did not name a cloud's HTTPS endpoints (status ${status}).`;
       throw azureRefused('metadata_host', cause, 'Check it, and ARM_METADATA_HOSTNAME.', status);

@@ -32,8 +32,7 @@ export const azureBastionKind: LegKind<AzureBastionSpec, typeof AZURE_ATTRIBUTES
     sshHostname: sshHostnameOf,
     keylessLogin: ({ entra_login }) => (entra_login ? 'entra_login' : undefined),
     reachesServers: leadsToCluster,
-    resolve: async (written, surroundings) =>
-      (await import('./resolve.ts')).resolveAzureBastion(written, surroundings),
+    resolve: async (written, context) => (await import('./resolve.ts')).resolveAzureBastion(written, context),
   },
   secrets: secretsOf,
   load: async (spec, context) => (await import('./leg.ts')).azureBastionLeg(spec, context),

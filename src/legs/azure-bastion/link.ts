@@ -9,7 +9,7 @@ import { batchWrites } from '../../net/batch-writes.ts';
 import { UpgradeRefused } from '../../net/websocket.ts';
 import { quoted } from '../../system/redact.ts';
 import { destroyWhenSilent } from '../cloud/half-close.ts';
-import { objectIn, textOf } from '../cloud/json.ts';
+import { objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { portOnMachine } from '../cloud/one-machine.ts';
 import { WebSocketStream } from '../cloud/websocket-stream.ts';
 import type { AzureClient } from './client.ts';
@@ -167,7 +167,7 @@ export class BastionLink implements Link {
     } catch (error) {
       end();
       if (!(error instanceof UpgradeRefused)) throw error;
-      const words = quoted(textOf(objectIn(error.body).message), secrets) || `status ${error.status}`;
+      const words = quoted(stringOrEmpty(objectIn(error.body).message), secrets) || `status ${error.status}`;
       const remedy =
         'Check that no proxy on the way forbids WebSockets, and that the bastion is not being changed.';
       // Now and then Bastion leaves a header out of its 101, which is a fault of its own like any 5xx.

@@ -6,7 +6,7 @@ import { JumphostError, messageOf } from '../../model/problem.ts';
 import { trimmed } from '../../model/tidy.ts';
 import { quoted } from '../../system/redact.ts';
 import { decodeText, loadFile } from '../../system/text-file.ts';
-import { objectIn, textOf } from '../cloud/json.ts';
+import { objectIn, stringOrEmpty } from '../cloud/json.ts';
 import type { Transport } from '../cloud/transport.ts';
 import { noAzureCredentials } from './problems.ts';
 import type { AzureApplication, AzureProof } from './spec.ts';
@@ -44,7 +44,7 @@ export async function fetchApplicationToken(
     const fields = objectIn(answer.body);
     if (answer.status === 200) return { status: 200, headers: {}, body: fields } as never;
     const assertion = new URLSearchParams(form).get('client_assertion') ?? '';
-    const words = quoted(textOf(fields.error_description), [...secrets, assertion]);
+    const words = quoted(stringOrEmpty(fields.error_description), [...secrets, assertion]);
     throw refusal(words || `status ${answer.status}`, answer.status);
   };
   const networkClient: INetworkModule = {
@@ -114,7 +114,7 @@ async function fetchProof(
     'content-type': 'application/json',
   };
   const { status, body } = await transport.request({ url: new URL(proof.url), method, headers }, attempt);
-  const clientAssertion = textOf(objectIn(body)[field]);
+  const clientAssertion = stringOrEmpty(objectIn(body)[field]);
   if (clientAssertion) return { clientAssertion };
   throw noAzureCredentials(
     `${proof.type} gave this job no OIDC token (status ${status}).`,

@@ -9,7 +9,7 @@ import { type Machine, variable, verbatimVariable } from '../../system/machine.t
 import { givenPath } from '../../system/paths.ts';
 import { readTextFile } from '../../system/text-file.ts';
 import { networkVariables } from '../cloud/network-variables.ts';
-import type { Surroundings } from '../kind.ts';
+import type { ResolveContext } from '../kind.ts';
 import {
   AZURE_ATTRIBUTES,
   type AzureWritten,
@@ -48,8 +48,8 @@ const VARIABLES: Partial<Record<Name, readonly string[]>> = {
   ],
 };
 
-export function resolveAzureBastion(written: AzureWritten, surroundings: Surroundings): AzureBastionSpec {
-  const { machine, sshHop } = surroundings;
+export function resolveAzureBastion(written: AzureWritten, context: ResolveContext): AzureBastionSpec {
+  const { machine, sshHop } = context;
   const [problem] = validateAzureBlock(written);
   if (problem) throw new JumphostError(problem);
   if (sshHop && leadsToCluster(written)) {
@@ -77,17 +77,13 @@ export function resolveAzureBastion(written: AzureWritten, surroundings: Surroun
     cloud: metadataHost
       ? { metadataHost }
       : { login: `https://${login}`, resourceManager: `https://${manager}` },
-    credential: credentialOf(settings, bastionId, surroundings),
+    credential: credentialOf(settings, bastionId, context),
     sshScope: sshHop && written.entra_login ? `https://${ssh}/CheckMyAccess/Linux/.default` : undefined,
     env: networkVariables(machine),
   };
 }
 
-function credentialOf(
-  settings: AzureSettings,
-  bastionId: string,
-  surroundings: Surroundings,
-): AzureCredential {
+function credentialOf(settings: AzureSettings, bastionId: string, context: ResolveContext): AzureCredential {
   const tenantId = agreed('tenant_id', settings.text('tenant_id'), settings.ofPod('AZURE_TENANT_ID'));
   const clientId = agreed('client_id', settings.textOrFile('client_id'), settings.ofPod('AZURE_CLIENT_ID'));
   const proof = proofOf(settings);
@@ -95,7 +91,7 @@ function credentialOf(
 
   if (settings.isOn('use_msi')) {
     const url = urlWith(settings.text('msi_endpoint') ?? INSTANCE_METADATA, {
-      'api-version': variable(surroundings.machine, 'ARM_MSI_API_VERSION') ?? '2018-02-01',
+      'api-version': variable(context.machine, 'ARM_MSI_API_VERSION') ?? '2018-02-01',
       client_id: clientId,
     });
     return { type: 'managed identity', url };
@@ -114,8 +110,8 @@ function credentialOf(
     command: programCommand(
       'The Azure CLI',
       ['az'],
-      surroundings.machine,
-      surroundings.settings.command_env ?? undefined,
+      context.machine,
+      context.settings.command_env ?? undefined,
     ),
     subscription: settings.text('subscription_id') ?? bastionId.split('/')[2] ?? '',
     passedOver,

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { Attempt } from '../../dial/attempt.ts';
 import { JumphostError } from '../../model/problem.ts';
 import { printable } from '../../system/printable.ts';
-import { fieldsOf, textOf } from '../cloud/json.ts';
+import { fieldsOf, stringOrEmpty } from '../cloud/json.ts';
 import type { AzureClient } from './client.ts';
 import { azureRefused } from './problems.ts';
 import { type AzureBastionSpec, BLOCK, isCluster, lastSegment } from './spec.ts';
@@ -25,7 +25,7 @@ async function findBastionHost(
 ): Promise<string> {
   const bastion = await client.readResource('bastion_id', spec.bastionId, 'api-version=2025-01-01', attempt);
   const { dnsName, enableTunneling, enableIpConnect } = fieldsOf(bastion.properties);
-  const sku = printable(textOf(fieldsOf(bastion.sku).name));
+  const sku = printable(stringOrEmpty(fieldsOf(bastion.sku).name));
   const refusal = (what: string, remedy: string, status?: number): JumphostError =>
     azureRefused('bastion_id', `The bastion ${lastSegment(spec.bastionId)} ${what}.`, remedy, status);
   if (/^(Basic|Developer|QuickConnect)$/i.test(sku))
@@ -40,8 +40,8 @@ async function findBastionHost(
       'does not connect to addresses',
       'Give it ip_connect_enabled = true, or name the VM in `target_id`.',
     );
-  if (!/^[\w.-]+(:\d{1,5})?$/.test(textOf(dnsName))) throw refusal('has no DNS name yet', '', 503);
-  return textOf(dnsName);
+  if (!/^[\w.-]+(:\d{1,5})?$/.test(stringOrEmpty(dnsName))) throw refusal('has no DNS name yet', '', 503);
+  return stringOrEmpty(dnsName);
 }
 
 export async function findTarget(
@@ -60,7 +60,7 @@ export async function findTarget(
   const query = isCluster(id) ? 'api-version=2024-09-01' : 'api-version=2024-07-01&$expand=instanceView';
   const found = fieldsOf((await client.readResource('target_id', id, query, attempt)).properties);
   const { statuses } = fieldsOf(found.instanceView);
-  const states = [found.powerState, statuses].flat().map((state) => textOf(fieldsOf(state).code));
+  const states = [found.powerState, statuses].flat().map((state) => stringOrEmpty(fieldsOf(state).code));
   const stopped = states.map((code) => /(stopp|deallocat)(ed|ing)$/i.exec(code)?.[0]).find(Boolean);
   if (stopped) {
     throw new JumphostError({
@@ -72,12 +72,12 @@ export async function findTarget(
       bastionSetting: [BLOCK, 'target_id'],
     });
   }
-  const fqdns = [found.privateFQDN, found.fqdn, found.azurePortalFQDN].map(textOf).filter(Boolean);
+  const fqdns = [found.privateFQDN, found.fqdn, found.azurePortalFQDN].map(stringOrEmpty).filter(Boolean);
   const [name = lastSegment(id), ...others] = fqdns;
   return {
     bastionHost,
     form: { resourceId: id },
     names: [name, ...others],
-    uniqueId: textOf(found.vmId).replace(/[^\w-]/g, ''),
+    uniqueId: stringOrEmpty(found.vmId).replace(/[^\w-]/g, ''),
   };
 }

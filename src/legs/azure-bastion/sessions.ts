@@ -3,7 +3,7 @@ import type { LegContext } from '../../dial/leg.ts';
 import { runAttempt } from '../../dial/shared-work.ts';
 import { problemOf } from '../../model/problem.ts';
 import { timeoutError } from '../../net/deadline.ts';
-import { textOf } from '../cloud/json.ts';
+import { stringOrEmpty } from '../cloud/json.ts';
 import type { AzureClient } from './client.ts';
 import { azureRefused } from './problems.ts';
 import type { AzureTarget } from './resources.ts';
@@ -80,9 +80,12 @@ export class BastionSessions {
       }),
       attempt,
     );
-    const [authToken, websocketToken] = [textOf(fields.authToken), textOf(fields.websocketToken)];
+    const [authToken, websocketToken] = [
+      stringOrEmpty(fields.authToken),
+      stringOrEmpty(fields.websocketToken),
+    ];
     if (status === 200 && authToken && websocketToken)
-      return { authToken, websocketToken, nodeId: textOf(fields.nodeId) };
+      return { authToken, websocketToken, nodeId: stringOrEmpty(fields.nodeId) };
     throw azureRefused(
       form.hostname ? 'target_ip' : 'target_id',
       `The bastion made no session to port ${port} of ${names[0]}: ${words}.`,

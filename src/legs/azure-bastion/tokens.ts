@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import type { JumphostError } from '../../model/problem.ts';
 import { Child } from '../../system/child.ts';
 import { quoted, quoteStderr, secretsOf } from '../../system/redact.ts';
-import { objectIn, textOf } from '../cloud/json.ts';
+import { objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { noAzureCredentials } from './problems.ts';
 import type { AzureCli, AzureCredential } from './spec.ts';
 import type { AzureToken, TokenRequest } from './token-request.ts';
@@ -29,10 +29,13 @@ export async function fetchToken(
   ];
   const remedy = 'Run `az login`, or set the ARM_ variables that hashicorp/azurerm takes.';
   const printed = objectIn(await runAzureCli(credential, [...args, '-o=json'], remedy, attempt));
-  const token = textOf(printed.accessToken);
+  const token = stringOrEmpty(printed.accessToken);
   if (!token) throw noAzureCredentials(`${credential.command.label} printed no token.`, remedy);
   // Releases before 2.54 have only `expiresOn`, in local time.
-  return { token, expiration: new Date(Number(printed.expires_on) * 1000 || textOf(printed.expiresOn)) };
+  return {
+    token,
+    expiration: new Date(Number(printed.expires_on) * 1000 || stringOrEmpty(printed.expiresOn)),
+  };
 }
 
 async function fetchIdentityToken(
@@ -48,9 +51,9 @@ async function fetchIdentityToken(
     (part) => transport.withoutProxy().request({ url, headers: { metadata: 'true' } }, part),
   );
   const fields = objectIn(body);
-  const token = textOf(fields.access_token);
+  const token = stringOrEmpty(fields.access_token);
   if (token) return { token, expiration: new Date(Number(fields.expires_on) * 1000) };
-  const words = quoted(textOf(fields.error_description), []) || `status ${status}`;
+  const words = quoted(stringOrEmpty(fields.error_description), []) || `status ${status}`;
   throw noAzureCredentials(`${url.host} gave no token for a managed identity: ${words}.`, remedy, status);
 }
 

@@ -17,6 +17,6 @@ export function objectIn(text: string | Buffer): Fields {
 }
 
 /** Empty unless the value is text. */
-export function textOf(value: unknown): string {
+export function stringOrEmpty(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }

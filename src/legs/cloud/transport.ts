@@ -10,7 +10,7 @@ import { invalidSetting } from '../../model/setting.ts';
 import { UnreadableAuthorities } from '../../net/certificate-pool.ts';
 import { type HttpAnswer, type HttpRequest, requestOver } from '../../net/http.ts';
 import { TlsClient, TlsFailure } from '../../net/tls.ts';
-import type { Trust } from '../../net/trust.ts';
+import type { TlsTrust } from '../../net/trust.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket, type WebSocketRequest } from '../../net/websocket.ts';
 import { proxyFor } from '../../system/env-proxy.ts';
 import { printable } from '../../system/printable.ts';
@@ -105,7 +105,7 @@ export class Transport {
     return this.#context.dialerFor(route).dial(attempt.signal);
   }
 
-  #usualTrust(caBundle?: string): Trust {
+  #usualTrust(caBundle?: string): TlsTrust {
     const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders, NODE_EXTRA_CA_CERTS: extra } = this.#cloud.env;
     const files = [caBundle, extra].filter((path) => path !== undefined);
     return { system: { file, folders: folders?.split(delimiter) }, files };

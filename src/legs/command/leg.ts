@@ -24,7 +24,7 @@ export function commandLeg(spec: CommandSpec, { secrets }: LegContext): Leg {
       connect(_target, attempt) {
         attempt.signal.throwIfAborted();
         const child = new Child(spec.command, { leavesNothing: true }).showStderr(secrets);
-        const ending = endingOf(child);
+        const ending = awaitEnding(child);
         const diagnosis = diagnosisOf(child, ending, spec, secrets);
         const stream = Object.assign(batchWrites(streamOf(child, ending)), { diagnosis });
         running.set(stream, child);
@@ -40,7 +40,7 @@ export function commandLeg(spec: CommandSpec, { secrets }: LegContext): Leg {
 }
 
 /** How the program ended, or that it has closed its output and does not end. */
-function endingOf({ stdout, exit }: Child): Promise<Exit> {
+function awaitEnding({ stdout, exit }: Child): Promise<Exit> {
   const lingers = new Promise<Exit>((resolve) => {
     const ending = { success: false, ran: true, description: 'closed its output' };
     stdout.once('close', () => setTimeout(resolve, EXIT_WAIT_MS, ending).unref());

@@ -6,7 +6,7 @@ import { VERSION } from '../../model/version.ts';
 import { CredentialCache } from '../cloud/credential-cache.ts';
 import { type Fields, objectIn } from '../cloud/json.ts';
 import { Transport } from '../cloud/transport.ts';
-import { type Credentials, findCredentials } from './credentials.ts';
+import { type GoogleCredentials, findCredentials } from './credentials.ts';
 import { googleUnreachable, noCredentials, refused, wordsOf } from './problems.ts';
 import type { IapSpec } from './spec.ts';
 
@@ -22,7 +22,7 @@ export interface ApiAnswer {
 export class GoogleApi {
   readonly spec: IapSpec;
   readonly transport: Transport;
-  readonly credentials: CredentialCache<Credentials>;
+  readonly credentials: CredentialCache<GoogleCredentials>;
 
   constructor(spec: IapSpec, below: Link, context: LegContext) {
     const transport = new Transport(below, context, {
@@ -39,7 +39,7 @@ export class GoogleApi {
     });
   }
 
-  headersFor({ token }: Credentials): Record<string, string> {
+  headersFor({ token }: GoogleCredentials): Record<string, string> {
     const { requestReason } = this.spec;
     return {
       authorization: `Bearer ${token}`,
@@ -51,7 +51,7 @@ export class GoogleApi {
   /** Runs `use` with a token. If that returns undefined, Google did not take the token, and a new one gets one try. */
   async withToken<Result>(
     attempt: Attempt,
-    use: (credentials: Credentials) => Promise<Result | undefined>,
+    use: (credentials: GoogleCredentials) => Promise<Result | undefined>,
   ): Promise<Result> {
     for (let isRenewed = false; ; isRenewed = true) {
       const credentials = await this.credentials.get(attempt);
@@ -84,7 +84,7 @@ export class GoogleApi {
   }
 }
 
-function notAccepted({ origin, expiration }: Credentials): JumphostError {
+function notAccepted({ origin, expiration }: GoogleCredentials): JumphostError {
   const remedy = expiration
     ? 'Renew or correct them.'
     : 'Give a new token. One lasts an hour and cannot be renewed, so for a longer run use `credentials` in its place.';

@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, messageOf } from '../../model/problem.ts';
 import { quoted } from '../../system/redact.ts';
 import { loadTextFile, UnreadableFile } from '../../system/text-file.ts';
-import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import type { Transport } from '../cloud/transport.ts';
 import { exchangeKey, exchangeLogin, SCOPES, type Send, type Token, tokenIn } from './grants.ts';
 import { denied, noCredentials, refused, wordsOf } from './problems.ts';
@@ -14,7 +14,7 @@ import type { CredentialSource, IapSpec } from './spec.ts';
 const METADATA_MS = 5000;
 const LOG_IN = 'Run `gcloud auth application-default login`, or set `credentials` or GOOGLE_CREDENTIALS.';
 
-export interface Credentials extends Token {
+export interface GoogleCredentials extends Token {
   /** Completes "The credentials from". */
   readonly origin: string;
   /** The caller's address, if the credentials name it. */
@@ -23,13 +23,13 @@ export interface Credentials extends Token {
   readonly quotaProject?: string;
 }
 
-interface Search {
+interface GoogleCredentialSearch {
   readonly spec: IapSpec;
   readonly transport: Transport;
   readonly attempt: Attempt;
 }
 
-export async function findCredentials(search: Search): Promise<Credentials> {
+export async function findCredentials(search: GoogleCredentialSearch): Promise<GoogleCredentials> {
   const { source, impersonation, endpoints } = search.spec;
   const found = (source && (await readSource(source, search))) ?? (await askMetadataServer(search));
   // A token goes into a header, and Node's error about a bad header would not say why.
@@ -44,7 +44,10 @@ export async function findCredentials(search: Search): Promise<Credentials> {
   return impersonate(found, url, impersonation.delegates, search);
 }
 
-async function readSource(source: CredentialSource, search: Search): Promise<Credentials | undefined> {
+async function readSource(
+  source: CredentialSource,
+  search: GoogleCredentialSearch,
+): Promise<GoogleCredentials | undefined> {
   const origin = 'path' in source ? `${source.label} (${source.path})` : source.label;
   let text: string;
   try {
@@ -61,11 +64,15 @@ async function readSource(source: CredentialSource, search: Search): Promise<Cre
   throw noCredentials(cause, 'Give the file as Google wrote it. If it is in base64, decode it.');
 }
 
-async function exchangeFile(file: Fields, origin: string, search: Search): Promise<Credentials> {
+async function exchangeFile(
+  file: Fields,
+  origin: string,
+  search: GoogleCredentialSearch,
+): Promise<GoogleCredentials> {
   const { spec, transport, attempt } = search;
-  const impersonationUrl = textOf(file.service_account_impersonation_url);
+  const impersonationUrl = stringOrEmpty(file.service_account_impersonation_url);
   if (file.type === 'impersonated_service_account' && URL.canParse(impersonationUrl)) {
-    const delegates = [file.delegates ?? []].flat().map(textOf);
+    const delegates = [file.delegates ?? []].flat().map(stringOrEmpty);
     return impersonate(
       await exchangeFile(fieldsOf(file.source_credentials), origin, search),
       impersonationUrl,
@@ -99,12 +106,12 @@ async function exchangeFile(file: Fields, origin: string, search: Search): Promi
         noCredentials(`The credentials from ${origin} gave no token in time.`, 'Raise connect_timeout.')
           .problem,
     );
-    const account = textOf(file.client_email ?? file.account) || accountIn(impersonationUrl);
+    const account = stringOrEmpty(file.client_email ?? file.account) || accountIn(impersonationUrl);
     return {
       ...(await attempt.until(exchange(file, spec, send))),
       origin,
       account,
-      quotaProject: textOf(file.quota_project_id),
+      quotaProject: stringOrEmpty(file.quota_project_id),
     };
   } catch (error) {
     if (error instanceof JumphostError || attempt.ended.aborted) throw error;
@@ -125,11 +132,11 @@ function accountIn(impersonationUrl: string): string | undefined {
 }
 
 async function impersonate(
-  { token, origin }: Credentials,
+  { token, origin }: GoogleCredentials,
   url: string,
   chain: readonly string[],
-  { transport, attempt }: Search,
-): Promise<Credentials> {
+  { transport, attempt }: GoogleCredentialSearch,
+): Promise<GoogleCredentials> {
   const account = accountIn(url) ?? 'a service account';
   const delegates = chain.map((one) => (one.includes('/') ? one : `projects/-/serviceAccounts/${one}`));
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
@@ -138,8 +145,8 @@ async function impersonate(
   const { accessToken, expireTime } = objectIn(answer.body);
   if (answer.status === 200 && accessToken) {
     return {
-      token: textOf(accessToken),
-      expiration: new Date(textOf(expireTime)),
+      token: stringOrEmpty(accessToken),
+      expiration: new Date(stringOrEmpty(expireTime)),
       origin: `${origin}, as ${account}`,
       account,
     };
@@ -151,7 +158,11 @@ async function impersonate(
   throw refused(cause, answer.status);
 }
 
-async function askMetadataServer({ spec, transport, attempt }: Search): Promise<Credentials> {
+async function askMetadataServer({
+  spec,
+  transport,
+  attempt,
+}: GoogleCredentialSearch): Promise<GoogleCredentials> {
   const missing = noCredentials(
     'There are no credentials in the block or in the GOOGLE_ variables, no application default login, and no ' +
       'metadata server with a service account. As with hashicorp/google, `gcloud auth login` is not enough.',

@@ -2,12 +2,12 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import type { FarEnd } from '../../dial/link.ts';
 import { printable } from '../../system/printable.ts';
-import { type Fields, fieldsOf, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, stringOrEmpty } from '../cloud/json.ts';
 import type { ApiAnswer, GoogleApi } from './api.ts';
 import { notFound, unavailable } from './problems.ts';
 import { type InstancePlace, pathOf } from './spec.ts';
 
-export interface Instance extends ApiAnswer {
+export interface ComputeInstance extends ApiAnswer {
   /** Whether a switch is on in the instance's metadata, or else the project's. Undefined if those cannot be read. */
   readonly isOn: (key: string) => boolean | undefined;
 }
@@ -24,7 +24,7 @@ export async function checkInstance(
 ): Promise<ApiAnswer> {
   const answer = await api.call('compute', pathOf(place), attempt);
   if (answer.status === 404) throw notFound(place);
-  const status = textOf(answer.fields?.status);
+  const status = stringOrEmpty(answer.fields?.status);
   if (!status || status === 'RUNNING') return answer;
   throw unavailable(place, `is not running, but ${printable(status)}`, 'Start it.');
 }
@@ -33,7 +33,7 @@ export async function describeInstance(
   api: GoogleApi,
   place: InstancePlace,
   attempt: Attempt,
-): Promise<Instance> {
+): Promise<ComputeInstance> {
   const [instance, project] = await Promise.all([
     checkInstance(api, place, attempt),
     api.call('compute', `projects/${place.project}?fields=commonInstanceMetadata`, attempt),
@@ -43,7 +43,7 @@ export async function describeInstance(
   );
   const isOn = (key: string): boolean | undefined => {
     const item = instance.fields && items.find((one) => one.key === key);
-    if (item) return /^(true|1|y|yes)$/i.test(textOf(item.value).trim());
+    if (item) return /^(true|1|y|yes)$/i.test(stringOrEmpty(item.value).trim());
     return instance.fields && project.fields ? false : undefined;
   };
   return { ...instance, isOn };
@@ -53,11 +53,11 @@ export async function describeInstance(
 export async function identifyHost(
   api: GoogleApi,
   place: InstancePlace,
-  { fields, isOn }: Instance,
+  { fields, isOn }: ComputeInstance,
   attempt: Attempt,
 ): Promise<Pick<FarEnd, 'naming' | 'hostKeys'>> {
   // Other projects use the same name, and a rebuilt instance keeps it. gcloud goes by the id too.
-  const id = textOf(fields?.id);
+  const id = stringOrEmpty(fields?.id);
   const found = /^\d+$/.test(id) ? `compute.${id}` : `${place.instance}.${place.zone}.${place.project}`;
   const naming = { placeholder: place.instance, found };
   if (isOn('enable-guest-attributes') === false) return { naming };
@@ -73,6 +73,6 @@ export async function identifyHost(
     );
   const lines = itemsOf(fieldsOf(answer.fields?.queryValue).items)
     .filter(({ namespace }) => namespace === 'hostkeys')
-    .map(({ key, value }) => `${textOf(key)} ${textOf(value)}`);
+    .map(({ key, value }) => `${stringOrEmpty(key)} ${stringOrEmpty(value)}`);
   return { naming, hostKeys: { source: `the guest attributes of ${place.instance}`, lines } };
 }

@@ -22,8 +22,7 @@ export const gcpIapKind: LegKind<IapSpec, typeof IAP_ATTRIBUTES> = {
     keylessLogin: ({ os_login }) => (os_login ? 'os_login' : undefined),
     reachesServers: ({ dest_group }) => Boolean(dest_group),
     identify: async (written, machine) => pathOf((await import('./resolve.ts')).placeOf(written, machine)),
-    resolve: async (written, surroundings) =>
-      (await import('./resolve.ts')).resolveIap(written, surroundings),
+    resolve: async (written, context) => (await import('./resolve.ts')).resolveIap(written, context),
   },
   secrets: ({ source }) => (source && 'text' in source ? [source.text] : []),
   load: async (spec, context) => (await import('./leg.ts')).iapLeg(spec, context),

@@ -2,7 +2,7 @@
 import { Agent } from 'node:http';
 import { resolve } from 'node:path';
 import { ExternalAccountAuthorizedUserClient, ExternalAccountClient, gaxios } from 'google-auth-library';
-import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import type { Exchange } from './grants.ts';
 import type { IapSpec } from './spec.ts';
 
@@ -46,7 +46,7 @@ function clientFor(
     return new ExternalAccountAuthorizedUserClient({ ...file, transporter } as never);
   const from = { ...fieldsOf(file.credential_source) };
   if (from.certificate) throw new Error('a credential_source with a certificate is not supported');
-  if (from.file) from.file = resolve(external?.cwd ?? '', textOf(from.file));
+  if (from.file) from.file = resolve(external?.cwd ?? '', stringOrEmpty(from.file));
   // The library gives a program, and AWS's signature, only this process's variables. A sidecar serves one route.
   Object.assign(process.env, external?.env);
   const client = ExternalAccountClient.fromJSON({ ...file, credential_source: from, transporter } as never);

@@ -1,10 +1,10 @@
 import type { Attempt } from '../../dial/attempt.ts';
 import type { FarEnd } from '../../dial/link.ts';
 import { invalidSetting } from '../../model/setting.ts';
-import { type Fields, fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { type Fields, fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { type LoginKey, newEd25519Key } from '../cloud/login-key.ts';
 import type { ApiAnswer, GoogleApi } from './api.ts';
-import { type Instance, itemsOf } from './instance.ts';
+import { type ComputeInstance, itemsOf } from './instance.ts';
 import { denied, refused } from './problems.ts';
 import { BLOCK, DEFAULT_UNIVERSE, type InstancePlace, pathOf } from './spec.ts';
 
@@ -13,14 +13,14 @@ const KEY_REUSE_MS = 300_000;
 const ROLES =
   "Grant the caller roles/compute.osLogin on the instance, and roles/iam.serviceAccountUser on the instance's service account.";
 
-type Login = Pick<FarEnd, 'username' | 'key'>;
+type OsLoginUser = Pick<FarEnd, 'username' | 'key'>;
 
 /** Lets a key in memory log in to the instance: by importing it into the caller's profile, or with a certificate. */
 export class OsLogin {
   readonly #api: GoogleApi;
   readonly #place: InstancePlace;
   readonly #region: string;
-  #imported: { readonly login: Login; readonly account: string; readonly until: number } | undefined;
+  #imported: { readonly login: OsLoginUser; readonly account: string; readonly until: number } | undefined;
 
   constructor(api: GoogleApi, place: InstancePlace) {
     this.#api = api;
@@ -28,7 +28,7 @@ export class OsLogin {
     this.#region = place.zone.replace(/-[^-]+$/, '');
   }
 
-  async login(instance: Instance, attempt: Attempt): Promise<Login> {
+  async login(instance: ComputeInstance, attempt: Attempt): Promise<OsLoginUser> {
     if (instance.isOn('enable-oslogin') === false) {
       const remedy =
         'Set enable-oslogin = "TRUE" in its metadata or in the project\'s, or remove `os_login`.';
@@ -51,11 +51,11 @@ export class OsLogin {
     };
     const path = `${user}:importSshPublicKey?projectId=${this.#place.project}&regions=${this.#region}`;
     const { loginProfile } = succeeded(await this.#api.call('osLogin', path, attempt, input));
-    this.#imported = { login: loginOf(fieldsOf(loginProfile), key), account, until };
+    this.#imported = { login: userInProfile(fieldsOf(loginProfile), key), account, until };
     return this.#imported.login;
   }
 
-  async #certify(user: string, instance: Instance, attempt: Attempt): Promise<Login> {
+  async #certify(user: string, instance: ComputeInstance, attempt: Attempt): Promise<OsLoginUser> {
     const { project } = this.#place;
     const { id, serviceAccounts } = succeeded(instance);
     const key = newEd25519Key();
@@ -64,7 +64,7 @@ export class OsLogin {
     const sign = (): Promise<ApiAnswer> =>
       call(`projects/${project}/locations/${this.#region}:signSshPublicKey`, {
         sshPublicKey: key.publicKey,
-        computeInstance: pathOf({ ...this.#place, instance: textOf(id) }),
+        computeInstance: pathOf({ ...this.#place, instance: stringOrEmpty(id) }),
         serviceAccount: itemsOf(serviceAccounts)[0]?.email,
       });
     let signed = await sign();
@@ -73,8 +73,12 @@ export class OsLogin {
       succeeded(await call(`${user}/projects/${project}`, { regions: [this.#region] }));
       signed = await sign();
     }
-    const certificate = textOf(succeeded(signed).signedSshPublicKey);
-    return loginOf(succeeded(await call(`${user}/loginProfile?projectId=${project}`)), key, certificate);
+    const certificate = stringOrEmpty(succeeded(signed).signedSshPublicKey);
+    return userInProfile(
+      succeeded(await call(`${user}/loginProfile?projectId=${project}`)),
+      key,
+      certificate,
+    );
   }
 
   async #findAccount(attempt: Attempt): Promise<string> {
@@ -87,7 +91,7 @@ export class OsLogin {
       { url, method: 'POST', headers: { authorization: `Bearer ${token}` } },
       attempt,
     );
-    const email = textOf(objectIn(answer.body).email);
+    const email = stringOrEmpty(objectIn(answer.body).email);
     if (email) return email;
     const cause = `OS Login needs the caller's address, and the credentials from ${origin} do not name it.`;
     throw invalidSetting([BLOCK, 'account'], cause, 'Set `account`, or impersonate a service account.');
@@ -101,9 +105,9 @@ function succeeded({ status, fields, refusal }: ApiAnswer): Fields {
     : refused(refusal, status);
 }
 
-function loginOf(profile: Fields, { text }: LoginKey, certificate?: string): Login {
+function userInProfile(profile: Fields, { text }: LoginKey, certificate?: string): OsLoginUser {
   const accounts = itemsOf(profile.posixAccounts);
-  const username = textOf((accounts.find(({ primary }) => primary) ?? accounts[0])?.username);
+  const username = stringOrEmpty((accounts.find(({ primary }) => primary) ?? accounts[0])?.username);
   if (!username)
     throw denied(
       'OS Login has no POSIX account for the caller.',

@@ -1,7 +1,7 @@
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { HttpAnswer } from '../../net/http.ts';
 import { quoted } from '../../system/redact.ts';
-import { fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { BLOCK, type IapSpec, pathOf } from './spec.ts';
 
 export function googleUnreachable(cause: string, transient: boolean): Problem {
@@ -49,6 +49,10 @@ export function notFound(place: IapSpec['place']): JumphostError {
 /** A sentence with the error of an API or of an OAuth endpoint. */
 export function wordsOf({ status, body }: HttpAnswer, secrets: readonly string[]): string {
   const { error, error_description: description } = objectIn(body);
-  const words = [`status ${status}`, textOf(error), textOf(fieldsOf(error).message ?? description)];
+  const words = [
+    `status ${status}`,
+    stringOrEmpty(error),
+    stringOrEmpty(fieldsOf(error).message ?? description),
+  ];
   return `It said: ${quoted(words.filter(Boolean).join(': '), secrets)}.`;
 }

@@ -7,9 +7,9 @@ import { commandEnvironment } from '../../system/commands.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { absolutePath, isFile, pathsOf } from '../../system/paths.ts';
 import { readTextFile } from '../../system/text-file.ts';
-import { fieldsOf, objectIn, textOf } from '../cloud/json.ts';
+import { fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { networkVariables } from '../cloud/network-variables.ts';
-import type { Surroundings, Written } from '../kind.ts';
+import type { ResolveContext, Written } from '../kind.ts';
 import { IAP_ATTRIBUTES, splitInstance, validateIap } from './attributes.ts';
 import { BLOCK, type CredentialSource, DEFAULT_UNIVERSE, GCP_IAP, type IapSpec } from './spec.ts';
 
@@ -56,7 +56,7 @@ export function placeOf(written: IapWritten, machine: Machine): IapSpec['place']
   return { project, zone, instance, interface: written.interface || 'nic0' };
 }
 
-export function resolveIap(written: IapWritten, { machine, settings, sshHop }: Surroundings): IapSpec {
+export function resolveIap(written: IapWritten, { machine, settings, sshHop }: ResolveContext): IapSpec {
   const [problem] = validateIap(written);
   if (problem) throw new JumphostError(problem);
   const place = placeOf(written, machine);
@@ -114,7 +114,7 @@ function sourceOf(written: IapWritten, machine: Machine): CredentialSource | und
 
 function needsOfExternalAccount(
   source: CredentialSource,
-  { machine, settings }: Surroundings,
+  { machine, settings }: ResolveContext,
 ): IapSpec['external'] {
   let file;
   try {
@@ -127,7 +127,9 @@ function needsOfExternalAccount(
   if (from.executable ?? from.environment_id) {
     return { env: commandEnvironment(machine, settings.command_env ?? undefined), cwd: machine.cwd };
   }
-  return from.file && !pathsOf(machine).isAbsolute(textOf(from.file)) ? { cwd: machine.cwd } : undefined;
+  return from.file && !pathsOf(machine).isAbsolute(stringOrEmpty(from.file))
+    ? { cwd: machine.cwd }
+    : undefined;
 }
 
 function endpointsOf({ relay_url }: IapWritten, universe: string, machine: Machine): IapSpec['endpoints'] {

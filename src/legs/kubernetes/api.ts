@@ -12,8 +12,8 @@ import { TlsFailure } from '../../net/tls.ts';
 import { openWebSocket, UpgradeRefused, type WebSocket } from '../../net/websocket.ts';
 import { parseJson } from '../../system/json.ts';
 import { printable } from '../../system/printable.ts';
-import type { Credential, Credentials } from './credentials.ts';
-import { problemOfRefusal, Refusal } from './refusals.ts';
+import type { Credential, ClusterCredentials } from './credentials.ts';
+import { problemOfRefusal, ApiRefusal } from './refusals.ts';
 import type { RetryAfter } from './retry-after.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
@@ -30,14 +30,14 @@ export class NoAnswer extends JumphostError {}
 /** Requests to an API server over the link below. An unwanted answer rejects with a `Refusal`. */
 export class ApiServer {
   readonly #spec: KubernetesSpec;
-  readonly #credentials: Credentials;
+  readonly #credentials: ClusterCredentials;
   readonly #retryAfter: RetryAfter;
   readonly #below: Link;
   readonly #address: Address;
   readonly #isSecure: boolean;
   #hasConnected = false;
 
-  constructor(spec: KubernetesSpec, credentials: Credentials, retryAfter: RetryAfter, below: Link) {
+  constructor(spec: KubernetesSpec, credentials: ClusterCredentials, retryAfter: RetryAfter, below: Link) {
     const { protocol, hostname, port } = new URL(spec.server);
     this.#spec = spec;
     this.#credentials = credentials;
@@ -63,7 +63,7 @@ export class ApiServer {
         maxBytes: LIMITS.clusterAnswerBytes,
         signal,
       });
-      if (answer.status !== 200) throw new Refusal(answer, credential);
+      if (answer.status !== 200) throw new ApiRefusal(answer, credential);
       const object = parsed(answer.body) as Partial<Body> | undefined;
       if (object?.kind === kind) return object as Body;
       throw new JumphostError({
@@ -84,7 +84,7 @@ export class ApiServer {
         skipsMasking: this.#isSecure,
         signal: attempt.signal,
       }).catch((error: unknown) => {
-        throw error instanceof UpgradeRefused ? new Refusal(error, credential) : error;
+        throw error instanceof UpgradeRefused ? new ApiRefusal(error, credential) : error;
       }),
     );
   }
@@ -99,7 +99,7 @@ export class ApiServer {
         const { statusCode = 0, headers: given } = answer;
         if (statusCode === 101 && given.upgrade?.toUpperCase() === SPDY) return stream;
         const body = statusCode === 101 ? '' : await abortable(refusalIn(answer), attempt.signal);
-        throw new Refusal({ status: statusCode, headers: given, body }, credential);
+        throw new ApiRefusal({ status: statusCode, headers: given, body }, credential);
       } catch (error) {
         stream.destroy();
         throw error;
@@ -120,7 +120,7 @@ export class ApiServer {
         return await request(await this.#connect(credential, attempt), credential);
       } catch (error) {
         attempt.signal.throwIfAborted();
-        if (!(error instanceof Refusal)) throw this.#explain(error);
+        if (!(error instanceof ApiRefusal)) throw this.#explain(error);
         if (error.status === 429 || error.status >= 500) {
           this.#retryAfter.note(error.retryAfter, problemOfRefusal(error, this.#spec));
         }

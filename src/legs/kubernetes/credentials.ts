@@ -7,7 +7,7 @@ import { errnoOf, JumphostError, messageOf } from '../../model/problem.ts';
 import { TlsClient } from '../../net/tls.ts';
 import { readTextFile } from '../../system/text-file.ts';
 import { runExecPlugin, type Secrets } from './exec-plugin.ts';
-import { KUBERNETES, type KubernetesSpec, type Source } from './spec.ts';
+import { KUBERNETES, type KubernetesSpec, type TextOrFile } from './spec.ts';
 import { Turns } from './turns.ts';
 
 /** Files are read again this often, as kubectl does. */
@@ -24,7 +24,7 @@ export interface Credential {
 }
 
 /** Fetches the login's secrets when they are first needed, and again when they expire or are refused. */
-export class Credentials {
+export class ClusterCredentials {
   readonly #spec: KubernetesSpec;
   readonly #context: LegContext;
   readonly #turns = new Turns();
@@ -75,8 +75,8 @@ export class Credentials {
     }
     return {
       token: token && tokenOf(token, spareToken),
-      certificate: certificate && textOf(certificate.certificate, 'client certificate'),
-      key: certificate && textOf(certificate.key, 'client key'),
+      certificate: certificate && readTextOrFile(certificate.certificate, 'client certificate'),
+      key: certificate && readTextOrFile(certificate.key, 'client key'),
     };
   }
 
@@ -141,9 +141,9 @@ function expiryOfToken(token: string): number {
   }
 }
 
-function tokenOf(source: Source, spare: string | undefined): string {
+function tokenOf(source: TextOrFile, spare: string | undefined): string {
   try {
-    const text = textOf(source, 'token');
+    const text = readTextOrFile(source, 'token');
     return text === '' ? (spare?.trim() ?? text) : text;
   } catch (error) {
     if (spare === undefined) throw error;
@@ -151,7 +151,7 @@ function tokenOf(source: Source, spare: string | undefined): string {
   }
 }
 
-function textOf(source: Source, what: string): string {
+function readTextOrFile(source: TextOrFile, what: string): string {
   if ('text' in source) return source.text.trim();
   try {
     return readTextFile(source.path, LIMITS.keyFileBytes).trim();

@@ -5,7 +5,7 @@ const TRUE = /^(true|yes|y|on)$/i;
 const FALSE = /^(false|no|n|off)$/i;
 
 /** A YAML mapping. A field that is null or empty counts as absent. */
-export class Fields {
+export class YamlFields {
   readonly #values: Mapping;
   readonly #path: string;
 
@@ -58,13 +58,13 @@ export class Fields {
     });
   }
 
-  mapping(name: string): Fields | undefined {
+  mapping(name: string): YamlFields | undefined {
     const node = present(this.#values.get(name));
-    return node && new Fields(node, this.#pathOf(name));
+    return node && new YamlFields(node, this.#pathOf(name));
   }
 
-  mappings(name: string): Fields[] {
-    return this.#list(name).map((item, index) => new Fields(item, `${this.#pathOf(name)}[${index}]`));
+  mappings(name: string): YamlFields[] {
+    return this.#list(name).map((item, index) => new YamlFields(item, `${this.#pathOf(name)}[${index}]`));
   }
 
   #list(name: string): YamlNode[] {

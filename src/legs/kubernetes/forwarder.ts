@@ -5,9 +5,9 @@ import { formatPodTarget, type PodTarget } from '../../model/pod-target.ts';
 import { JumphostError, messageOf, type Problem } from '../../model/problem.ts';
 import { abortable, isTimeout, pause, withDeadline } from '../../net/deadline.ts';
 import type { ApiServer } from './api.ts';
-import { type Endpoint, findEndpoints } from './pods.ts';
+import { type PodEndpoint, findEndpoints } from './pods.ts';
 import { ForwardingFailed, PortForward } from './port-forward.ts';
-import { problemOfRefusal, Refusal } from './refusals.ts';
+import { problemOfRefusal, ApiRefusal } from './refusals.ts';
 import { SpdyWire } from './spdy-wire.ts';
 import type { KubernetesSpec } from './spec.ts';
 import { Turns } from './turns.ts';
@@ -30,9 +30,9 @@ const OF_NODE =
 /** The dial in the pod is confirmed for all but `first try`, whose failure may come later. */
 export type Purpose = 'first try' | 'redial' | 'check';
 
-interface Lookup {
+interface PodLookup {
   readonly at: number;
-  readonly found: readonly Endpoint[] | JumphostError;
+  readonly found: readonly PodEndpoint[] | JumphostError;
 }
 
 /** Connects to one target: it finds the pods, stays with one until that itself fails or is not ready, and then moves on. */
@@ -43,7 +43,7 @@ export class Forwarder {
   readonly #lookups = new Turns();
   readonly #retries = new Turns();
   readonly #failure = new CachedFailure<JumphostError>();
-  #lookup: Lookup | undefined;
+  #lookup: PodLookup | undefined;
   #current: string | undefined;
   /** Why the last try failed, until one succeeds. */
   #setback: { readonly problem: Problem; readonly at: number } | undefined;
@@ -132,16 +132,16 @@ export class Forwarder {
   }
 
   /** Lower is better. */
-  #rank({ uid }: Endpoint): number {
+  #rank({ uid }: PodEndpoint): number {
     const suspicion = this.#suspects.indexOf(uid) + 1;
     return suspicion === 0 && uid === this.#current ? -1 : suspicion;
   }
 
-  #suspect({ uid }: Endpoint): void {
+  #suspect({ uid }: PodEndpoint): void {
     this.#suspects = [...this.#suspects.filter((other) => other !== uid), uid];
   }
 
-  #use({ uid, pod, port }: Endpoint): void {
+  #use({ uid, pod, port }: PodEndpoint): void {
     this.#suspects = this.#suspects.filter((other) => other !== uid);
     if (this.#current !== uid)
       this.#context.log(`${formatPodTarget(this.#target)} leads to port ${port} of the pod ${pod}.`);
@@ -149,7 +149,7 @@ export class Forwarder {
   }
 
   /** Uses the last look-up unless it is from before `since`. */
-  #endpoints(api: ApiServer, attempt: Attempt, since: number): Promise<readonly Endpoint[]> {
+  #endpoints(api: ApiServer, attempt: Attempt, since: number): Promise<readonly PodEndpoint[]> {
     return this.#lookups.take(attempt, async () => {
       let lookup = this.#lookup;
       const untilNextPoll = lookup ? lookup.at + POLL_MS - performance.now() : 0;
@@ -167,7 +167,7 @@ export class Forwarder {
     });
   }
 
-  #remember(lookup: Lookup): void {
+  #remember(lookup: PodLookup): void {
     const { found } = lookup;
     const before = this.#lookup?.found;
     if (!(found instanceof JumphostError)) {
@@ -180,7 +180,7 @@ export class Forwarder {
 
   async #forward(
     upgrader: Upgrader,
-    endpoint: Endpoint,
+    endpoint: PodEndpoint,
     attempt: Attempt,
     purpose: Purpose,
   ): Promise<PortForward> {
@@ -208,7 +208,11 @@ export class Forwarder {
   }
 
   /** Nothing of the client's is sent before the kubelet has answered, so giving up here is safe. */
-  async #reuse(upgrader: Upgrader, endpoint: Endpoint, attempt: Attempt): Promise<PortForward | undefined> {
+  async #reuse(
+    upgrader: Upgrader,
+    endpoint: PodEndpoint,
+    attempt: Attempt,
+  ): Promise<PortForward | undefined> {
     const wire = upgrader.reuse(endpoint);
     if (!wire) return undefined;
     const stream = new PortForward(wire, this.#spec.keepaliveMs);
@@ -227,7 +231,7 @@ export class Forwarder {
     return undefined;
   }
 
-  #watch(stream: PortForward, endpoint: Endpoint): PortForward {
+  #watch(stream: PortForward, endpoint: PodEndpoint): PortForward {
     return stream.on('error', (error) => {
       if (!(error instanceof ForwardingFailed)) return;
       this.#context.log(`The kubelet cut a connection: ${error.message}`);
@@ -237,11 +241,11 @@ export class Forwarder {
     });
   }
 
-  #explain(error: unknown, endpoint?: Endpoint): JumphostError {
+  #explain(error: unknown, endpoint?: PodEndpoint): JumphostError {
     if (error instanceof JumphostError) return error;
     const ofPod = endpoint && problemOfPod(error, endpoint);
     if (ofPod) return new JumphostError(ofPod);
-    if (error instanceof Refusal) return new JumphostError(problemOfRefusal(error, this.#spec));
+    if (error instanceof ApiRefusal) return new JumphostError(problemOfRefusal(error, this.#spec));
     throw error;
   }
 }
@@ -256,11 +260,11 @@ function probe(wire: SpdyWire, stream: PortForward): Promise<unknown> {
 const CHECK_THE_NODE =
   "Check the pod's node, and that the API server can reach its kubelet, usually at port 10250.";
 
-function describe({ pod, port }: Endpoint): string {
+function describe({ pod, port }: PodEndpoint): string {
   return `Port ${port} of the pod "${pod}"`;
 }
 
-function silenceOf(endpoint: Endpoint): Problem {
+function silenceOf(endpoint: PodEndpoint): Problem {
   return podUnreachable(`${describe(endpoint)} did not answer in time.`, CHECK_THE_NODE);
 }
 
@@ -269,7 +273,7 @@ function podUnreachable(cause: string, remedy: string): Problem {
 }
 
 /** Undefined if any other pod would fail too. */
-function problemOfPod(error: unknown, endpoint: Endpoint): Problem | undefined {
+function problemOfPod(error: unknown, endpoint: PodEndpoint): Problem | undefined {
   const said = messageOf(error).replace(/\.?$/, '.');
   if (error instanceof ForwardingFailed && /connection refused/i.test(said)) {
     return podUnreachable(
@@ -277,7 +281,7 @@ function problemOfPod(error: unknown, endpoint: Endpoint): Problem | undefined {
       "Check the port, and that the program listens on 127.0.0.1 or on all addresses: the pod's own address is not enough.",
     );
   }
-  if (error instanceof Refusal && error.status === 404) {
+  if (error instanceof ApiRefusal && error.status === 404) {
     const cause = `The pod "${endpoint.pod}" is gone: ${said}`;
     return {
       code: 'no-ready-pod',
@@ -286,8 +290,8 @@ function problemOfPod(error: unknown, endpoint: Endpoint): Problem | undefined {
       transient: true,
     };
   }
-  if (error instanceof Refusal && (error.status < 500 || !OF_NODE.test(said))) return undefined;
-  if (error instanceof Refusal || error instanceof ForwardingFailed) {
+  if (error instanceof ApiRefusal && (error.status < 500 || !OF_NODE.test(said))) return undefined;
+  if (error instanceof ApiRefusal || error instanceof ForwardingFailed) {
     return podUnreachable(`${describe(endpoint)} cannot be reached: ${said}`, CHECK_THE_NODE);
   }
   // Nothing of the client's was sent yet, so it is safe to try again.

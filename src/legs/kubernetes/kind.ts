@@ -73,8 +73,7 @@ export const kubernetesKind: LegKind<KubernetesSpec, typeof KUBERNETES_ATTRIBUTE
     proxy: proxyOf,
     identify: async (written, machine) =>
       (await (await import('./resolve.ts')).locateCluster(written, machine)).identity,
-    resolve: async (written, surroundings) =>
-      (await import('./resolve.ts')).resolveCluster(written, surroundings),
+    resolve: async (written, context) => (await import('./resolve.ts')).resolveCluster(written, context),
   },
   secrets: ({ login: { token, spareToken, certificate, basic } }) => [
     ...[token, certificate?.key].flatMap((source) => (source && 'text' in source ? source.text : [])),

@@ -5,7 +5,7 @@ import type { Machine } from '../../system/machine.ts';
 import { pathsOf } from '../../system/paths.ts';
 import { printable } from '../../system/printable.ts';
 import { loadTextOrPipe, UnreadableFile } from '../../system/text-file.ts';
-import { Fields } from './fields.ts';
+import { YamlFields } from './fields.ts';
 import { Misshapen, readYaml } from './yaml.ts';
 
 export type Cluster = ReturnType<typeof clusterOf>;
@@ -54,7 +54,7 @@ async function readOne(file: string, machine: Machine): Promise<Kubeconfig[]> {
   const paths = pathsOf(machine);
   const locate: Locate = (path) => path && paths.resolve(paths.dirname(file), path);
   try {
-    const top = new Fields(readYaml(await loadTextOrPipe(file, LIMITS.kubeconfigBytes)));
+    const top = new YamlFields(readYaml(await loadTextOrPipe(file, LIMITS.kubeconfigBytes)));
     if ((top.text('kind') ?? 'Config') !== 'Config') throw new Misshapen('its `kind` is not Config');
     return [
       {
@@ -73,23 +73,27 @@ async function readOne(file: string, machine: Machine): Promise<Kubeconfig[]> {
   }
 }
 
-function named<Entry>(top: Fields, what: string, read: (fields: Fields) => Entry): Map<string, Entry> {
+function named<Entry>(
+  top: YamlFields,
+  what: string,
+  read: (fields: YamlFields) => Entry,
+): Map<string, Entry> {
   const entries = new Map<string, Entry>();
   for (const item of top.mappings(`${what}s`)) {
     const name = item.text('name') ?? '';
     if (entries.has(name)) throw new Misshapen(`it has two ${what}s named "${printable(name)}"`);
-    entries.set(name, read(item.mapping(what) ?? new Fields()));
+    entries.set(name, read(item.mapping(what) ?? new YamlFields()));
   }
   return entries;
 }
 
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- The types above derive from these. */
 
-function contextOf(fields: Fields) {
+function contextOf(fields: YamlFields) {
   return { cluster: fields.text('cluster'), user: fields.text('user') };
 }
 
-function clusterOf(fields: Fields, locate: Locate) {
+function clusterOf(fields: YamlFields, locate: Locate) {
   return {
     server: fields.text('server'),
     tlsServerName: fields.text('tls-server-name'),
@@ -105,7 +109,7 @@ function clusterOf(fields: Fields, locate: Locate) {
   };
 }
 
-function userOf(fields: Fields, locate: Locate, machine: Machine) {
+function userOf(fields: YamlFields, locate: Locate, machine: Machine) {
   const [exec, provider, extra] = ['exec', 'auth-provider', 'as-user-extra'].map((name) =>
     fields.mapping(name),
   );
@@ -130,7 +134,7 @@ function userOf(fields: Fields, locate: Locate, machine: Machine) {
   };
 }
 
-function execOf(fields: Fields, locate: Locate, machine: Machine) {
+function execOf(fields: YamlFields, locate: Locate, machine: Machine) {
   const command = fields.text('command');
   // A bare name is looked for on PATH.
   const isPath = command !== undefined && pathsOf(machine).basename(command) !== command;

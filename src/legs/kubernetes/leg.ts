@@ -5,11 +5,11 @@ import { formatTarget, type Target } from '../../model/address.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { withDeadline } from '../../net/deadline.ts';
 import { ApiServer } from './api.ts';
-import { Credentials } from './credentials.ts';
+import { ClusterCredentials } from './credentials.ts';
 import { Forwarder, type Purpose } from './forwarder.ts';
 import type { PortForward } from './port-forward.ts';
 import { Redialling } from './redialling.ts';
-import { problemOfRefusal, Refusal } from './refusals.ts';
+import { problemOfRefusal, ApiRefusal } from './refusals.ts';
 import { RetryAfter } from './retry-after.ts';
 import type { KubernetesSpec } from './spec.ts';
 import { Upgrader } from './upgrader.ts';
@@ -18,14 +18,14 @@ import { Upgrader } from './upgrader.ts';
 export class KubernetesLeg implements Leg {
   readonly #spec: KubernetesSpec;
   readonly #context: LegContext;
-  readonly #credentials: Credentials;
+  readonly #credentials: ClusterCredentials;
   readonly #retryAfter = new RetryAfter();
   readonly #forwarders = new Map<string, Forwarder>();
 
   constructor(spec: KubernetesSpec, context: LegContext) {
     this.#spec = spec;
     this.#context = context;
-    this.#credentials = new Credentials(spec, context);
+    this.#credentials = new ClusterCredentials(spec, context);
   }
 
   async establish(below: Link, attempt: Attempt): Promise<Link> {
@@ -33,7 +33,7 @@ export class KubernetesLeg implements Leg {
     try {
       await api.get('/api', 'APIVersions', attempt);
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ApiRefusal)) throw error;
       // A user who may not even list the API's versions has still logged in.
       if (error.isOfLogin || !error.message.includes('cannot get path')) {
         throw new JumphostError({ stage: 'login', ...problemOfRefusal(error, this.#spec) });

@@ -4,11 +4,11 @@ import { formatSelector, type PodTarget } from '../../model/pod-target.ts';
 import { JumphostError } from '../../model/problem.ts';
 import { printable } from '../../system/printable.ts';
 import type { ApiServer } from './api.ts';
-import { Refusal } from './refusals.ts';
+import { ApiRefusal } from './refusals.ts';
 
 const SHOWN_PODS = 5;
 
-export interface Endpoint {
+export interface PodEndpoint {
   readonly namespace: string;
   readonly pod: string;
   /** A pod of a StatefulSet comes back under its old name. */
@@ -21,7 +21,7 @@ interface Port {
   readonly protocol?: string;
 }
 
-interface Service {
+interface ServiceObject {
   readonly kind: 'Service';
   readonly spec: {
     readonly type?: string;
@@ -70,8 +70,8 @@ export async function findEndpoints(
   api: ApiServer,
   target: PodTarget,
   attempt: Attempt,
-): Promise<Endpoint[]> {
-  const { pods, port, pickedBy, needNotBeReady } = await candidatesOf(api, target, attempt);
+): Promise<PodEndpoint[]> {
+  const { pods, port, pickedBy, needNotBeReady } = await listCandidates(api, target, attempt);
   const running = pods.filter(
     ({ metadata, status }) => !metadata.deletionTimestamp && status?.phase === 'Running',
   );
@@ -94,7 +94,7 @@ export async function findEndpoints(
   );
 }
 
-async function candidatesOf(api: ApiServer, target: PodTarget, attempt: Attempt): Promise<Candidates> {
+async function listCandidates(api: ApiServer, target: PodTarget, attempt: Attempt): Promise<Candidates> {
   const { namespace, by, name, port } = target;
   const base = `/api/v1/namespaces/${encodeURIComponent(namespace)}`;
   const select = async (selector: string): Promise<readonly Pod[]> =>
@@ -104,7 +104,7 @@ async function candidatesOf(api: ApiServer, target: PodTarget, attempt: Attempt)
 
   const path = `${base}/${by}s/${encodeURIComponent(name)}`;
   const absent = (error: unknown): never => {
-    if (!(error instanceof Refusal) || error.status !== 404) throw error;
+    if (!(error instanceof ApiRefusal) || error.status !== 404) throw error;
     throw missing(
       `There is no ${by} "${name}" in the namespace "${namespace}".`,
       'Check its name, `namespace` and the cluster. If this run creates it, add `depends_on` or raise connect_timeout.',
@@ -115,7 +115,7 @@ async function candidatesOf(api: ApiServer, target: PodTarget, attempt: Attempt)
     return { pods: [pod], port, pickedBy: `the name "${name}"`, needNotBeReady: true };
   }
 
-  const { spec } = await api.get<Service>(path, 'Service', attempt).catch(absent);
+  const { spec } = await api.get<ServiceObject>(path, 'Service', attempt).catch(absent);
   const selector = formatSelector(spec.selector ?? {});
   if (selector === '' || spec.type === 'ExternalName') {
     throw missing(

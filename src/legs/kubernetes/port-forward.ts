@@ -1,7 +1,7 @@
 // One TCP connection to a pod, over either protocol.
 import { Duplex } from 'node:stream';
 import { printable } from '../../system/printable.ts';
-import { HARMLESS_BYTES, type Wire } from './wire.ts';
+import { HARMLESS_BYTES, type PodWire } from './wire.ts';
 
 /** How long a silent target keeps its connection after the client has finished sending. */
 export const LINGER_MS = 2000;
@@ -28,7 +28,7 @@ export class ForwardingFailed extends Error {
 
 /** Neither protocol acknowledges anything or carries a half-close. Pings stand in for the acknowledgements. */
 export class PortForward extends Duplex {
-  readonly #wire: Wire;
+  readonly #wire: PodWire;
   readonly #awaitedPongs = new Set<() => void>();
   readonly #keepalive: NodeJS.Timeout | undefined;
   #linger: NodeJS.Timeout | undefined;
@@ -38,7 +38,7 @@ export class PortForward extends Duplex {
   /** How many bytes had been sent by now, by the last ping, by the last pong's ping, and when data last came. */
   readonly #sent = { all: 0, pinged: 0, confirmed: 0, answered: 0 };
 
-  constructor(wire: Wire, keepaliveMs: number) {
+  constructor(wire: PodWire, keepaliveMs: number) {
     super();
     this.#wire = wire;
     this.on('error', () => undefined).once('end', () => this.destroy());

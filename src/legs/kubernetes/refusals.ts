@@ -9,19 +9,19 @@ import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 /** The API server's name for a caller that has not logged in, and Rancher's, whose quotes may be escaped. */
 const NOBODY = /User \\?"system:(anonymous|unauthenticated)\\?"/;
 
-interface Answer {
+interface HttpAnswer {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
   readonly body: string | Buffer;
 }
 
 /** An answer other than the one that was asked for. */
-export class Refusal extends Error {
+export class ApiRefusal extends Error {
   readonly status: number;
   readonly retryAfter: string | undefined;
   readonly credential: Credential;
 
-  constructor({ status, headers, body }: Answer, credential: Credential) {
+  constructor({ status, headers, body }: HttpAnswer, credential: Credential) {
     const { token } = credential.secrets;
     super(
       printable(redact(messageIn(String(body)).slice(0, 20_000), token === undefined ? [] : [token]), 500),
@@ -53,7 +53,7 @@ function messageIn(body: string): string {
 const LACKING =
   /User "(.*?)" cannot (\w+) resource "(.+?)" in API group "(.*?)"(?: in the namespace "(.+?)")?/;
 
-export function problemOfRefusal(refusal: Refusal, spec: KubernetesSpec): Problem {
+export function problemOfRefusal(refusal: ApiRefusal, spec: KubernetesSpec): Problem {
   const { status, message } = refusal;
   if (refusal.isOfLogin) return loginRefused(refusal, spec);
   if (status === 403) return forbidden(message);
@@ -72,7 +72,7 @@ export function problemOfRefusal(refusal: Refusal, spec: KubernetesSpec): Proble
   };
 }
 
-function loginRefused({ credential }: Refusal, { server, login }: KubernetesSpec): Problem {
+function loginRefused({ credential }: ApiRefusal, { server, login }: KubernetesSpec): Problem {
   const sent =
     describeSecrets(credential.secrets) || (login.basic === undefined ? undefined : 'the password');
   const isHttp = server.startsWith('http:');

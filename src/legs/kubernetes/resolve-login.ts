@@ -7,7 +7,7 @@ import { printable } from '../../system/printable.ts';
 import { EXEC_VERSIONS } from './attributes.ts';
 import { kubeconfigProblem, type User } from './kubeconfig.ts';
 import type { ClusterSettings } from './settings.ts';
-import type { ClusterLogin, ExecPlugin, Source } from './spec.ts';
+import type { ClusterLogin, ExecPlugin, TextOrFile } from './spec.ts';
 
 /** What a plugin may ask to be told of its cluster. */
 export interface DescribedCluster {
@@ -20,7 +20,7 @@ export interface DescribedCluster {
   readonly execConfig?: unknown;
 }
 
-export function loginOf(
+export function resolveClusterLogin(
   settings: ClusterSettings,
   user: User | undefined,
   cluster: DescribedCluster,
@@ -60,7 +60,7 @@ function tokenOf(settings: ClusterSettings, user?: User): Pick<ClusterLogin, 'to
 }
 
 function certificateOf(settings: ClusterSettings, user?: User): ClusterLogin['certificate'] {
-  const sourceOf = (name: string, own?: string, data?: string, path?: string): Source | undefined => {
+  const sourceOf = (name: string, own?: string, data?: string, path?: string): TextOrFile | undefined => {
     if (own !== undefined) return { text: own };
     if (path === undefined) return data === undefined ? undefined : { text: data };
     if (data === undefined) return { path };

@@ -8,10 +8,10 @@ import { systemTrust } from '../../net/trust.ts';
 import { type Machine, variable } from '../../system/machine.ts';
 import { printable } from '../../system/printable.ts';
 import { readTextFile } from '../../system/text-file.ts';
-import type { Surroundings } from '../kind.ts';
+import type { ResolveContext } from '../kind.ts';
 import { serverUrl } from './attributes.ts';
 import { type Cluster, kubeconfigProblem, readKubeconfig, type User } from './kubeconfig.ts';
-import { impersonationOf, loginOf } from './resolve-login.ts';
+import { impersonationOf, resolveClusterLogin } from './resolve-login.ts';
 import { clusterSettings, type ClusterSettings, type WrittenCluster } from './settings.ts';
 import { KUBERNETES, type KubernetesSpec } from './spec.ts';
 
@@ -70,7 +70,7 @@ export async function locateCluster(written: WrittenCluster, machine: Machine): 
 
 export async function resolveCluster(
   written: WrittenCluster,
-  { machine, settings: flat }: Surroundings,
+  { machine, settings: flat }: ResolveContext,
 ): Promise<KubernetesSpec> {
   const { settings, cluster, user, userFault, identity, ...reach } = await locateCluster(written, machine);
   const { server, tlsServerName, ca, insecure } = reach;
@@ -96,7 +96,7 @@ export async function resolveCluster(
     trust,
     // Like kubectl, send no credentials without TLS.
     login: {
-      ...(isSecure && loginOf(settings, user, described, machine)),
+      ...(isSecure && resolveClusterLogin(settings, user, described, machine)),
       impersonation: impersonationOf(user),
     },
     proxy: proxyUrl === undefined ? undefined : { url: proxyUrl, tls: proxyTls },

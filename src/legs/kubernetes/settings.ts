@@ -18,7 +18,7 @@ export type ClusterSettings = Readonly<Partial<Record<Exclude<TextName, 'config_
 
 export function clusterSettings(written: WrittenCluster, machine: Machine): ClusterSettings {
   const texts = (Object.keys(VARIABLES) as TextName[]).map(
-    (name) => [name, textOf(name, written, machine)] as const,
+    (name) => [name, textSetting(name, written, machine)] as const,
   );
   return {
     ...Object.fromEntries(texts),
@@ -28,7 +28,7 @@ export function clusterSettings(written: WrittenCluster, machine: Machine): Clus
   };
 }
 
-function textOf(name: TextName, written: WrittenCluster, machine: Machine): string | undefined {
+function textSetting(name: TextName, written: WrittenCluster, machine: Machine): string | undefined {
   const own = written[name] ?? '';
   const text = own === '' ? variable(machine, VARIABLES[name]) : own;
   const attribute = KUBERNETES_ATTRIBUTES[name];

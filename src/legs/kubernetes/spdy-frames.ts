@@ -16,7 +16,7 @@ const MOST_HELD_BYTES = 64 * 1024;
 /** All header blocks of a connection are one zlib stream. This start says that it needs no dictionary. */
 const ZLIB_START = Buffer.from([0x78, 0x01]);
 
-export interface Frame {
+export interface SpdyFrame {
   /** Undefined for data. */
   readonly type: number | undefined;
   /** The stream's, or the ping's. */
@@ -73,7 +73,7 @@ export function synStream(stream: number, headers: Readonly<Record<string, strin
 }
 
 /** Cuts a stream into frames. The server's header blocks say nothing of use, so none is ever inflated. */
-export class FrameReader {
+export class SpdyFrameReader {
   #bulkStream = 0;
   #held: Buffer | undefined;
   /** What is still to come of a data frame of a bulk stream. */
@@ -84,9 +84,9 @@ export class FrameReader {
    * Throws at a frame that is malformed or too large. The streams 3, 7, 11 and so on carry bulk data, which is never
    * gathered: each piece is given as a frame of its own.
    */
-  read(chunk: Buffer): Frame[] {
+  read(chunk: Buffer): SpdyFrame[] {
     let rest = this.#held ? Buffer.concat([this.#held, chunk]) : chunk;
-    const frames: Frame[] = [];
+    const frames: SpdyFrame[] = [];
     while (rest.length > 0) {
       const used = this.#bulkBytes > 0 ? this.#readBulk(rest, frames) : this.#readFrame(rest, frames);
       if (used === 0) break;
@@ -96,7 +96,7 @@ export class FrameReader {
     return frames;
   }
 
-  #readBulk(bytes: Buffer, frames: Frame[]): number {
+  #readBulk(bytes: Buffer, frames: SpdyFrame[]): number {
     const payload = bytes.subarray(0, this.#bulkBytes);
     this.#bulkBytes -= payload.length;
     const isLast = this.#endsBulk && this.#bulkBytes === 0;
@@ -104,7 +104,7 @@ export class FrameReader {
     return payload.length;
   }
 
-  #readFrame(bytes: Buffer, frames: Frame[]): number {
+  #readFrame(bytes: Buffer, frames: SpdyFrame[]): number {
     if (bytes.length < HEADER_BYTES) return 0;
     const length = bytes.readUIntBE(5, 3);
     const stream = bytes.readInt32BE(0);
@@ -127,7 +127,7 @@ function hasFin(header: Buffer): boolean {
   return (header.readUInt8(4) & FIN) !== 0;
 }
 
-function parse(frame: Buffer): Frame {
+function parse(frame: Buffer): SpdyFrame {
   const payload = frame.subarray(HEADER_BYTES);
   const isLast = hasFin(frame);
   const start = frame.readUInt16BE(0);

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../model/problem.ts';
-import { type Frame, FrameReader, PING, pingFrame } from './spdy-frames.ts';
+import { type SpdyFrame, SpdyFrameReader, PING, pingFrame } from './spdy-frames.ts';
 import { CUT, HARMLESS_BYTES } from './wire.ts';
 
 export const SPDY_PROTOCOL = 'portforward.k8s.io';
@@ -14,7 +14,7 @@ const REUSABLE_MS = 30_000;
 
 /** The two streams of one TCP connection: errors on the pair's id, and data on that id plus 2. */
 export interface Pair {
-  receive(frame: Frame): void;
+  receive(frame: SpdyFrame): void;
   heard(): void;
   fail(error: Error): void;
 }
@@ -27,7 +27,7 @@ export interface Pair {
 export class SpdySession {
   readonly #socket: Duplex;
   readonly #onFree: (session: SpdySession) => void;
-  readonly #reader = new FrameReader();
+  readonly #reader = new SpdyFrameReader();
   /** The tenant, and earlier ones that still wait for their target's last words. */
   readonly #pairs = new Map<number, Pair>();
   readonly #pausedBy = new Set<number>();
@@ -134,7 +134,7 @@ export class SpdySession {
 
   #read(chunk: Buffer): void {
     this.#pairs.get(this.#tenant ?? 0)?.heard();
-    let frames: Frame[] = [];
+    let frames: SpdyFrame[] = [];
     try {
       frames = this.#reader.read(chunk);
     } catch (error) {
@@ -146,7 +146,7 @@ export class SpdySession {
     }
   }
 
-  #receive(frame: Frame): void {
+  #receive(frame: SpdyFrame): void {
     const id = frame.id % 4 === 3 ? frame.id - 2 : frame.id;
     if (id !== this.#tenant && (this.#strayBytes += frame.payload.length) > HARMLESS_BYTES) this.retire();
     this.#pairs.get(id)?.receive(frame);

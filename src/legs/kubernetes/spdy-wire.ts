@@ -1,6 +1,6 @@
-import { dataHeader, type Frame, resetFrame, RST_STREAM, SYN_REPLY, synStream } from './spdy-frames.ts';
+import { dataHeader, type SpdyFrame, resetFrame, RST_STREAM, SYN_REPLY, synStream } from './spdy-frames.ts';
 import type { SpdySession } from './spdy-session.ts';
-import type { Wire, WireListener } from './wire.ts';
+import type { PodWire, WireListener } from './wire.ts';
 
 /** The kubelet queues 50 frames for a slow pod, whatever their size. */
 const SENT_FRAME_BYTES = 64 * 1024;
@@ -9,7 +9,7 @@ const SENT_FRAME_BYTES = 64 * 1024;
  * A pair of SPDY streams, as kubectl opens them. The kubelet skips empty data, so no ping can confirm a dial before
  * the client has sent something.
  */
-export class SpdyWire implements Wire {
+export class SpdyWire implements PodWire {
   /** Resolves once the kubelet has accepted both streams, or the connection is over. */
   readonly accepted: Promise<void>;
   readonly #session: SpdySession;
@@ -92,7 +92,7 @@ export class SpdyWire implements Wire {
     this.#accept();
   }
 
-  #receive({ type, id, isLast, payload }: Frame, listener: WireListener): void {
+  #receive({ type, id, isLast, payload }: SpdyFrame, listener: WireListener): void {
     listener.heard();
     if (!this.#unfinished.has(id)) return;
     if (type === RST_STREAM) listener.closed(new Error('The kubelet reset the connection.'));

@@ -1,11 +1,11 @@
 import type { Command, LegSpec } from '../../model/route.ts';
-import type { Trust } from '../../net/trust.ts';
+import type { TlsTrust } from '../../net/trust.ts';
 import type { ProxyTls } from '../proxy/spec.ts';
 
 export const KUBERNETES = 'kubernetes';
 
 /** A secret given as text, or as a file that is read again whenever it may have been renewed. */
-export type Source = { readonly text: string } | { readonly path: string };
+export type TextOrFile = { readonly text: string } | { readonly path: string };
 
 export interface ExecPlugin {
   /** Its environment already has KUBERNETES_EXEC_INFO. */
@@ -15,10 +15,10 @@ export interface ExecPlugin {
 }
 
 export interface ClusterLogin {
-  readonly token?: Source;
+  readonly token?: TextOrFile;
   /** Serves while the file of `token` is missing or empty. */
   readonly spareToken?: string;
-  readonly certificate?: { readonly certificate: Source; readonly key: Source };
+  readonly certificate?: { readonly certificate: TextOrFile; readonly key: TextOrFile };
   /** `user:password` */
   readonly basic?: string;
   /** Never set beside one of the above, which kubectl prefers. */
@@ -34,7 +34,7 @@ export interface KubernetesSpec extends LegSpec {
   readonly server: string;
   /** The name that its certificate must carry. */
   readonly serverName: string;
-  readonly trust: Trust;
+  readonly trust: TlsTrust;
   readonly login: ClusterLogin;
   /** The proxy that the block or the kubeconfig names. kubectl checks the kubeconfig's as it checks the server. */
   readonly proxy?: { readonly url: string; readonly tls?: ProxyTls };

@@ -2,12 +2,12 @@ import type { Attempt } from '../../dial/attempt.ts';
 import type { Stream } from '../../dial/link.ts';
 import { messageOf } from '../../model/problem.ts';
 import { type ApiServer, NoAnswer } from './api.ts';
-import type { Endpoint } from './pods.ts';
-import { Refusal } from './refusals.ts';
+import type { PodEndpoint } from './pods.ts';
+import { ApiRefusal } from './refusals.ts';
 import { SPDY_PROTOCOL, SpdySession } from './spdy-session.ts';
 import { SpdyWire } from './spdy-wire.ts';
 import { WEBSOCKET_PROTOCOL, WebSocketWire } from './websocket-wire.ts';
-import type { Wire } from './wire.ts';
+import type { PodWire } from './wire.ts';
 
 /** SPDY costs the node far less for an upload. A WebSocket can confirm a dial. */
 export type Protocol = 'SPDY' | 'WebSocket';
@@ -31,7 +31,7 @@ export class Upgrader {
   }
 
   /** A wire that needs no request, if a session to that pod is free. Start it at once. */
-  reuse({ uid, port }: Endpoint): SpdyWire | undefined {
+  reuse({ uid, port }: PodEndpoint): SpdyWire | undefined {
     const found = this.#free.findLast((one) => one.uid === uid && one.session.isReusable);
     this.#free = this.#free.filter((one) => one !== found);
     return found && new SpdyWire(found.session, port);
@@ -46,10 +46,10 @@ export class Upgrader {
     for (const socket of this.#sockets) socket.destroy();
   }
 
-  async open(endpoint: Endpoint, wanted: Protocol, attempt: Attempt): Promise<Wire> {
+  async open(endpoint: PodEndpoint, wanted: Protocol, attempt: Attempt): Promise<PodWire> {
     const first = wanted === this.#refused ? otherThan(wanted) : wanted;
     const second = otherThan(first);
-    let failure: Refusal | NoAnswer;
+    let failure: ApiRefusal | NoAnswer;
     try {
       return await this.#upgrade(endpoint, first, attempt);
     } catch (error) {
@@ -68,10 +68,10 @@ export class Upgrader {
   }
 
   async #upgrade(
-    { namespace, pod, uid, port }: Endpoint,
+    { namespace, pod, uid, port }: PodEndpoint,
     protocol: Protocol,
     attempt: Attempt,
-  ): Promise<Wire> {
+  ): Promise<PodWire> {
     const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(pod)}/portforward`;
     if (protocol === 'WebSocket') {
       return new WebSocketWire(
@@ -93,16 +93,16 @@ function otherThan(protocol: Protocol): Protocol {
 }
 
 /** A proxy may answer an upgrade that it does not know with any status, or hang up. */
-function mayBeOfProtocol(error: unknown): error is Refusal | NoAnswer {
-  return error instanceof Refusal ? !error.isOfLogin && error.status !== 429 : error instanceof NoAnswer;
+function mayBeOfProtocol(error: unknown): error is ApiRefusal | NoAnswer {
+  return error instanceof ApiRefusal ? !error.isOfLogin && error.status !== 429 : error instanceof NoAnswer;
 }
 
-function mayPass(error: Refusal | NoAnswer): boolean {
+function mayPass(error: ApiRefusal | NoAnswer): boolean {
   return error instanceof NoAnswer || PASSING_STATUSES.includes(error.status);
 }
 
 /** A pod that is gone matters more than a verb that only the other protocol needs. */
-function moreTelling(ofSpdy: Refusal | NoAnswer, ofWebSocket: Refusal | NoAnswer): Error {
-  const lacksVerb = ofSpdy instanceof Refusal && ofSpdy.isOfRole;
+function moreTelling(ofSpdy: ApiRefusal | NoAnswer, ofWebSocket: ApiRefusal | NoAnswer): Error {
+  const lacksVerb = ofSpdy instanceof ApiRefusal && ofSpdy.isOfRole;
   return [ofWebSocket, ofSpdy].find(mayPass) ?? (lacksVerb ? ofSpdy : ofWebSocket);
 }

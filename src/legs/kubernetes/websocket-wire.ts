@@ -1,5 +1,5 @@
 import type { WebSocket } from '../../net/websocket.ts';
-import { CUT, type Wire, type WireListener } from './wire.ts';
+import { CUT, type PodWire, type WireListener } from './wire.ts';
 
 export const WEBSOCKET_PROTOCOL = 'v4.channel.k8s.io';
 
@@ -11,7 +11,7 @@ const PREAMBLE_BYTES = 2;
 const CLEAN_CLOSES = [1000, 1005];
 
 /** The kubelet reads its next frame only when the last was taken, even an empty one. So a ping can confirm a dial. */
-export class WebSocketWire implements Wire {
+export class WebSocketWire implements PodWire {
   readonly #socket: WebSocket;
   readonly #preambles = [PREAMBLE_BYTES, PREAMBLE_BYTES];
   readonly #awaitedPongs = new Map<number, () => void>();

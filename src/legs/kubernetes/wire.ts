@@ -11,7 +11,7 @@ export interface WireListener {
 }
 
 /** Carries one TCP connection through the API server. */
-export interface Wire {
+export interface PodWire {
   readonly isOpen: boolean;
   readonly isPaused: boolean;
   start(listener: WireListener): void;

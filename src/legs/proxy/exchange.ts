@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { LIMITS } from '../../model/limits.ts';
 
-export interface Credentials {
+export interface ProxyCredentials {
   readonly username: Buffer;
   readonly password: Buffer;
 }

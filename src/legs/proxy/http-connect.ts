@@ -2,9 +2,13 @@ import type { Duplex } from 'node:stream';
 import { domainToASCII } from 'node:url';
 import { type Address, formatAddress } from '../../model/address.ts';
 import { printable } from '../../system/printable.ts';
-import { type Credentials, exchange, ProxyRefusal } from './exchange.ts';
+import { type ProxyCredentials, exchange, ProxyRefusal } from './exchange.ts';
 
-export async function httpConnect(stream: Duplex, target: Address, credentials?: Credentials): Promise<void> {
+export async function httpConnect(
+  stream: Duplex,
+  target: Address,
+  credentials?: ProxyCredentials,
+): Promise<void> {
   const host = /^[!-~]+$/.test(target.host) ? target.host : domainToASCII(target.host.replace(/\s/g, '%'));
   if (host === '') throw new ProxyRefusal('forbidden', 'cannot be asked for a name with such characters');
   const authority = formatAddress({ host, port: target.port });

@@ -4,7 +4,7 @@ import type { Link, Stream } from '../../dial/link.ts';
 import { type Address, formatAddress, formatTarget, type Target } from '../../model/address.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { httpConnect } from './http-connect.ts';
-import { type Credentials, ProxyRefusal } from './exchange.ts';
+import { type ProxyCredentials, ProxyRefusal } from './exchange.ts';
 import { socks5Connect } from './socks5.ts';
 import type { ProxySpec } from './spec.ts';
 
@@ -82,7 +82,7 @@ function reach(proxy: Address, below: Link, attempt: Attempt): Promise<Stream> {
   return attempt.part({ reword: aboutProxy, hop: undefined }, (part) => below.connect(proxy, part));
 }
 
-function credentialsOf({ username, password }: URL): Credentials | undefined {
+function credentialsOf({ username, password }: URL): ProxyCredentials | undefined {
   return username || password
     ? { username: percentDecode(username), password: percentDecode(password) }
     : undefined;

@@ -2,7 +2,7 @@ import { isIPv4, isIPv6 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Address } from '../../model/address.ts';
 import { ipBytes } from '../../model/ip-bytes.ts';
-import { type Credentials, exchange, ProxyRefusal } from './exchange.ts';
+import { type ProxyCredentials, exchange, ProxyRefusal } from './exchange.ts';
 
 // RFC 1928 and RFC 1929.
 const VERSION = 5;
@@ -27,7 +27,7 @@ const FAILURES: readonly (readonly [ProxyRefusal['kind'], string])[] = [
 export async function socks5Connect(
   stream: Duplex,
   target: Address,
-  credentials?: Credentials,
+  credentials?: ProxyCredentials,
 ): Promise<void> {
   const methods = credentials ? [NO_LOGIN, PASSWORD_LOGIN] : [NO_LOGIN];
   const [version, method] = await exchange(stream, Buffer.of(VERSION, methods.length, ...methods), () => 2);

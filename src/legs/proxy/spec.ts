@@ -1,10 +1,10 @@
 import type { LegSpec } from '../../model/route.ts';
-import type { Trust } from '../../net/trust.ts';
+import type { TlsTrust } from '../../net/trust.ts';
 
 /** How the certificate of an `https://` proxy is checked. */
 export interface ProxyTls {
   /** Default: the system's store. */
-  readonly trust?: Trust;
+  readonly trust?: TlsTrust;
   /** Default: the proxy's host. */
   readonly serverName?: string;
 }

@@ -16,16 +16,18 @@ export interface Prompt {
 }
 
 /** What a server says up to the end of the login. Its texts are not yet printable. */
-export type Message =
+export type SshMessage =
   | { readonly kind: 'keys-exchanged' | 'service-accepted' | 'success' | 'key-ok' }
   | { readonly kind: 'banner' | 'password-expired'; readonly text: string }
   | { readonly kind: 'failure'; readonly methods: readonly string[]; readonly partial: boolean }
   | { readonly kind: 'prompts'; readonly instructions: string; readonly prompts: readonly Prompt[] };
 
-export type Offer = Readonly<Record<'kex' | 'serverHostKey' | 'cipher' | 'hmac', readonly string[]>>;
+export type OfferedAlgorithms = Readonly<
+  Record<'kex' | 'serverHostKey' | 'cipher' | 'hmac', readonly string[]>
+>;
 
 /** What lets an agent check which host a login is for. */
-export interface Session {
+export interface SshSession {
   readonly id: Buffer;
   readonly hostKey: Buffer;
   /** The host key's signature of `id`. */
@@ -53,14 +55,14 @@ export class SshClient {
   /** What the server has told of itself so far. Only `offer` and `signatureAlgorithms` are not printable. */
   readonly server: {
     software?: string;
-    offer?: Offer;
+    offer?: OfferedAlgorithms;
     negotiated?: string;
     signatureAlgorithms?: readonly string[];
     /** It takes a signature that also covers its host key. */
     takesHostBound?: boolean;
   } = {};
 
-  readonly #unread: Message[] = [];
+  readonly #unread: SshMessage[] = [];
   readonly #probeIntervalMs: number;
   #heardAt = performance.now();
   #endedAt: number | undefined;
@@ -105,12 +107,12 @@ export class SshClient {
   }
 
   /** Known once the keys are exchanged. */
-  get session(): Session {
+  get session(): SshSession {
     return { id: this.client.sessionID, ...this.client.sessionProof };
   }
 
   /** Throws Ended once the messages have run out. */
-  async next(): Promise<Message> {
+  async next(): Promise<SshMessage> {
     for (;;) {
       const message = this.#unread.shift();
       if (message) return message;
@@ -170,10 +172,10 @@ export class SshClient {
     client.once('ready', () => this.#push({ kind: 'success' }));
   }
 
-  #messageHandlers(onOffer: (offer: Offer) => void): object {
+  #messageHandlers(onOffer: (offer: OfferedAlgorithms) => void): object {
     return {
       ...this.channels.handlers,
-      KEXINIT: (_: unknown, offer: Offer) => onOffer((this.server.offer = offer)),
+      KEXINIT: (_: unknown, offer: OfferedAlgorithms) => onOffer((this.server.offer = offer)),
       EXT_INFO: (_: unknown, extensions: readonly { name: string; algs?: string[]; data?: Buffer }[]) => {
         this.server.takesHostBound ??= extensions.some(
           ({ name, data }) => name === 'publickey-hostbound@openssh.com' && data?.toString() === '0',
@@ -205,7 +207,7 @@ export class SshClient {
       });
   }
 
-  #push(message: Message): void {
+  #push(message: SshMessage): void {
     if (this.#ending) return;
     if (this.#unread.push(message) > MAX_UNREAD_MESSAGES) {
       this.#end(new Ended('protocol', 'it sent answers to nothing that was asked'));

@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { printable } from '../../system/printable.ts';
 import { type Algorithms, FAMILIES } from './algorithms.ts';
-import { Ended, type Offer, SshClient } from './client.ts';
+import { Ended, type OfferedAlgorithms, SshClient } from './client.ts';
 import { settingOf, type SshSpec } from './spec.ts';
 import type { HostKeyVerdict, Verifier } from './trust/verifier.ts';
 
@@ -116,7 +116,10 @@ export class Handshake {
   }
 }
 
-function explainMismatch(message: string, offer: Offer): Pick<Problem, 'cause' | 'remedy'> | undefined {
+function explainMismatch(
+  message: string,
+  offer: OfferedAlgorithms,
+): Pick<Problem, 'cause' | 'remedy'> | undefined {
   const mismatch = MISMATCHES.find(
     ({ phrase }) => message.startsWith('no matching') && message.includes(phrase),
   );

@@ -148,7 +148,7 @@ export class SshLeg implements Leg {
       stream = await this.#connect(below, attempt);
       attempt.passed('connect');
       const handshake = new Handshake(stream, hop, algorithms, verifier);
-      const verdict = await verdictOf(handshake, stream, attempt);
+      const verdict = await judgeHostKey(handshake, stream, attempt);
       clearTimeout(timer);
       return { stream, handshake, verdict: await this.#trust.settle(verdict, verifier, stream, attempt) };
     } catch (error) {
@@ -210,7 +210,7 @@ function withConfigNotes(problem: Problem, { configNotes }: SshSpec, masterNote?
   };
 }
 
-async function verdictOf(
+async function judgeHostKey(
   handshake: Handshake,
   { diagnosis }: Stream,
   attempt: Attempt,

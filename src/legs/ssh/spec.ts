@@ -15,8 +15,8 @@ export interface SshSpec extends LegSpec {
   readonly username: string;
   /** Where HCL describes it: `[]` for the bastion, `['via', 0]` for a hop, absent for a ProxyJump. */
   readonly setting?: SettingPath;
-  readonly login: Login;
-  readonly trust: Trust;
+  readonly login: LoginSpec;
+  readonly trust: HostKeyTrust;
   readonly algorithms: AlgorithmLists;
   /** The least size of an RSA key, the host's or the user's. */
   readonly requiredRsaBits: number;
@@ -49,11 +49,12 @@ export interface ConfigNote {
 }
 
 /** `configured` is HCL or a `JUMPHOST_` variable: if that cannot be used, it is an error and not a skip. */
-export type Origin = 'configured' | 'ssh_config' | 'default';
+export type SettingOrigin = 'configured' | 'ssh_config' | 'default';
 
 /** A key or certificate, given as text or as a file that is read again at each dial. */
 export type KeySource =
-  { readonly origin: Origin; readonly text: string } | { readonly origin: Origin; readonly path: string };
+  | { readonly origin: SettingOrigin; readonly text: string }
+  | { readonly origin: SettingOrigin; readonly path: string };
 
 /** What ssh_config alone allows, under the names of its keywords. Credentials in HCL override it. */
 export interface LoginRules {
@@ -66,7 +67,7 @@ export interface LoginRules {
   readonly numberOfPasswordPrompts: number;
 }
 
-export interface Login extends LoginRules {
+export interface LoginSpec extends LoginRules {
   /** In the order to try them. */
   readonly keys: readonly KeySource[];
   /** Besides `<key file>-cert.pub`. */
@@ -81,14 +82,14 @@ export interface Login extends LoginRules {
   readonly identitiesOnly: boolean;
 }
 
-export interface Trust {
+export interface HostKeyTrust {
   readonly policy: HostKeyPolicy;
   /** The text of `host_key`. When set, nothing else is trusted. */
   readonly pinned?: string;
   /** The keys that the cloud publishes for the machine, as a dial found them. */
   readonly published?: { readonly source: string; readonly lines: readonly string[] };
   /** Read and never written. */
-  readonly knownHostsFiles: readonly { readonly origin: Origin; readonly path: string }[];
+  readonly knownHostsFiles: readonly { readonly origin: SettingOrigin; readonly path: string }[];
   readonly knownHostsCommand?: KnownHostsCommand;
   /** No `known_hosts_file`, UserKnownHostsFile or KnownHostsCommand says where the host's keys are. */
   readonly usesDefaultSources: boolean;

@@ -4,7 +4,7 @@ import { judge, type RuleName, type Verdict } from './judge.ts';
 import type { Claim } from './rule.ts';
 import { type HeldLease, isSameRun, type Table } from './table.ts';
 
-export interface Choice {
+export interface PortChoice {
   readonly port: number;
   readonly verdict: Verdict;
   /** Set if this run has newly chosen another port than the first choice. */
@@ -32,9 +32,9 @@ export function choosePort(
   portSeed: string,
   table: Table,
   isUnavailable: (port: number) => boolean,
-): Choice | undefined {
+): PortChoice | undefined {
   const verdictAt = (port: number, leases: Table): Verdict =>
-    judge({ ...claim, place: { ...claim.place, port } }, leases);
+    judge({ ...claim, listenAddress: { ...claim.listenAddress, port } }, leases);
   const objection = ({ rulings }: Verdict, ...alsoHarmless: RuleName[]): HeldLease | undefined =>
     rulings.find(({ rule }) => !HARMLESS.includes(rule) && !alsoHarmless.includes(rule))?.other;
   const isEqual = ({ lease }: HeldLease): boolean => lease.key === claim.lease.key;
@@ -46,7 +46,7 @@ export function choosePort(
   const earlier = table
     .filter((held) => isEqual(held) && held.lease.portSource === 'chosen' && isOfRun(held))
     .sort((one, other) => likeness(other) - likeness(one));
-  for (const port of new Set(earlier.map(({ place }) => place.port))) {
+  for (const port of new Set(earlier.map(({ listenAddress }) => listenAddress.port))) {
     // The run has that port already, so what other runs have asked of it since changes nothing.
     const verdict = verdictAt(port, table.filter(isOfRun));
     if (
@@ -58,7 +58,7 @@ export function choosePort(
 
   // A run's dependents may have kept its first choice. Nothing keeps a command's, whose clients may be anywhere.
   const besideOtherRuns: RuleName[] = isCommand(claim.lease) ? [] : ['each-run-has-its-own-tunnel'];
-  let missed: Choice['missed'];
+  let missed: PortChoice['missed'];
   for (const port of portChoices(portSeed, rangeOf(claim))) {
     const verdict = verdictAt(port, table);
     // Beyond the first choice, a tunnel with another `name` is left to itself.

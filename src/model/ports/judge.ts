@@ -2,7 +2,7 @@
 import { nextState } from './lease-state.ts';
 import { LOCAL_RULES } from './local-rules.ts';
 import { REMOTE_RULES } from './remote-rules.ts';
-import { type Claim, mayRenew, type Outcome, OUTCOMES } from './rule.ts';
+import { type Claim, mayRenew, type RuleOutcome, OUTCOMES } from './rule.ts';
 import {
   type GrantedLease,
   hasSameTarget,
@@ -18,7 +18,7 @@ export type RuleName = KnownRule['name'];
 
 export interface Ruling {
   readonly rule: RuleName;
-  readonly outcome: Outcome;
+  readonly outcome: RuleOutcome;
   readonly other: HeldLease;
 }
 
@@ -68,10 +68,10 @@ function continuing(claim: Claim, own: HeldLease | undefined, planned: Table): C
 export function judge(
   asked: Claim,
   table: Table,
-  rules: readonly KnownRule[] = asked.place.bastion === undefined ? LOCAL_RULES : REMOTE_RULES,
+  rules: readonly KnownRule[] = asked.listenAddress.onBastion === undefined ? LOCAL_RULES : REMOTE_RULES,
 ): Verdict {
   const current = table.filter((held) => held.sidecar !== asked.reopens || !isSameRun(held, asked));
-  const leases = leasesAt(current, asked.place);
+  const leases = leasesAt(current, asked.listenAddress);
   const own = leases.find((held) => isSameBlock(asked, held));
   const planned = plannedLeasesOf(asked, leases);
   const claim = continuing(asked, own, planned);
@@ -86,10 +86,13 @@ export function judge(
   if (rulings[0] && ['keep', 'refuse', 'wait'].includes(rulings[0].outcome)) return { rulings, own };
 
   const replaced = rulings.filter(({ outcome }) => outcome === 'replace').map(({ other }) => other);
-  const { lease, place, spec, isReservation, since, renews } = claim;
+  const { lease, listenAddress, spec, isReservation, since, renews } = claim;
   return {
     rulings,
     own,
-    grant: { lease: { lease, place, spec, isReservation, since, renews }, ends: [...replaced, ...planned] },
+    grant: {
+      lease: { lease, listenAddress, spec, isReservation, since, renews },
+      ends: [...replaced, ...planned],
+    },
   };
 }

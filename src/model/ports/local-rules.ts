@@ -16,8 +16,8 @@ import {
 
 function callersTellRunsApart({ claim, other }: LeasePair): boolean {
   const areBothOpen = claim.lease.form === 'open' && other.lease.form === 'open';
-  const { host } = claim.place;
-  return claim.findsCallers && isLoopback(host) && host === other.place.host && !areBothOpen;
+  const { host } = claim.listenAddress;
+  return claim.findsCallers && isLoopback(host) && host === other.listenAddress.host && !areBothOpen;
 }
 
 function isRecordedRival(own: HeldLease, other: HeldLease): boolean {

@@ -41,7 +41,7 @@ export const OUTCOMES = [
   'replace',
   'share',
 ] as const;
-export type Outcome = (typeof OUTCOMES)[number];
+export type RuleOutcome = (typeof OUTCOMES)[number];
 
 export interface LeasePair {
   readonly claim: Claim;
@@ -54,7 +54,7 @@ export interface LeasePair {
 
 export interface Rule {
   readonly name: string;
-  readonly outcome: Outcome;
+  readonly outcome: RuleOutcome;
   applies(pair: LeasePair): boolean;
 }
 
@@ -98,6 +98,7 @@ export const COMMON_RULES = [
     name: 'same-tunnel',
     outcome: 'share',
     applies: ({ claim, other }) =>
-      isSameTunnel(claim, other) && (claim.place.bastion === undefined || claim.sidecar === other.sidecar),
+      isSameTunnel(claim, other) &&
+      (claim.listenAddress.onBastion === undefined || claim.sidecar === other.sidecar),
   },
 ] as const satisfies readonly Rule[];

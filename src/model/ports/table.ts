@@ -11,7 +11,7 @@ export interface GrantedLease {
   /** Names the lease within its sidecar. */
   readonly id: number;
   readonly lease: Lease;
-  readonly place: ListenAddress;
+  readonly listenAddress: ListenAddress;
   readonly spec: TunnelSpec;
   /** It only keeps the port, and carries no connection. */
   readonly isReservation: boolean;
@@ -34,7 +34,7 @@ export function isSameRun(one: HeldLease, other: HeldLease): boolean {
 }
 
 export function hasSameTarget(one: HeldLease, other: HeldLease): boolean {
-  return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
+  return one.listenAddress.host === other.listenAddress.host && isDeepStrictEqual(one.spec, other.spec);
 }
 
 function isRenewalOf(later: HeldLease, earlier: HeldLease): boolean {
@@ -77,15 +77,17 @@ export function outranks(one: HeldLease, other: HeldLease): boolean {
 }
 
 /** The leases on an address, with one for each block. */
-export function leasesAt(table: Table, place: ListenAddress): HeldLease[] {
-  const leases = table.filter((held) => overlaps(held.place, place));
+export function leasesAt(table: Table, listenAddress: ListenAddress): HeldLease[] {
+  const leases = table.filter((held) => overlaps(held.listenAddress, listenAddress));
   return leases.filter((held) => !leases.some((other) => isSameBlock(held, other) && outranks(other, held)));
 }
 
 /** The block has claimed the port again since, so a killed sidecar's lease is not to be brought back. */
 export function isSuperseded(lost: HeldLease, table: Table): boolean {
   const isLater = (held: HeldLease): boolean => held.since > lost.since && !held.isReservation;
-  return table.some((held) => isLater(held) && overlaps(held.place, lost.place) && isSameBlock(held, lost));
+  return table.some(
+    (held) => isLater(held) && overlaps(held.listenAddress, lost.listenAddress) && isSameBlock(held, lost),
+  );
 }
 
 /** The dependents of a resource that is yet to be created wait for it, so none of them has its address. */

@@ -18,7 +18,7 @@ export interface ClaimRefusal {
   readonly heldBy?: string;
 }
 
-type Named = Pick<HeldLease, 'place' | 'spec'> & { readonly lease?: { readonly name?: string } };
+type Named = Pick<HeldLease, 'listenAddress' | 'spec'> & { readonly lease?: { readonly name?: string } };
 
 function nameOf({ lease }: Named): string {
   return lease?.name === undefined ? '' : `${JSON.stringify(lease.name)} `;
@@ -26,7 +26,7 @@ function nameOf({ lease }: Named): string {
 
 /** `"db" at 127.0.0.1:20001 to db.internal:5432` */
 export function describeTunnel(row: Named): string {
-  return `${nameOf(row)}at ${formatListenAddress(row.place)} to ${formatSpec(row.spec)}`;
+  return `${nameOf(row)}at ${formatListenAddress(row.listenAddress)} to ${formatSpec(row.spec)}`;
 }
 
 export function describeHolder(holder: HeldLease, claim: HeldLease, route: string | null): string {
@@ -66,7 +66,7 @@ const EXPLANATIONS: Partial<
 };
 
 export function portHeld(
-  place: ListenAddress,
+  listenAddress: ListenAddress,
   refusal: ClaimRefusal & { heldBy: string },
   waitedMs: number,
 ): Problem {
@@ -79,14 +79,16 @@ export function portHeld(
       remedy: 'Let them differ in another setting, such as `username` or `private_key_file`, and plan again.',
     };
   }
-  const local = place.bastion === undefined;
+  const local = listenAddress.onBastion === undefined;
   const waited = mayWait && waitedMs > 0 ? `It was not freed within ${formatDuration(waitedMs)}.` : undefined;
   const { more, remedy = MOVE_IT } = EXPLANATIONS[rule] ?? {};
   return {
     code: 'port-held',
     stage: 'listen',
     tunnelSetting: local ? 'local_port' : 'remote_port',
-    cause: [`${formatListenAddress(place)} is held by ${heldBy}.`, more, waited].filter(Boolean).join(' '),
+    cause: [`${formatListenAddress(listenAddress)} is held by ${heldBy}.`, more, waited]
+      .filter(Boolean)
+      .join(' '),
     remedy: local ? remedy : 'Free it, or give this tunnel another `remote_port`.',
     transient: mayWait,
   };
@@ -142,18 +144,22 @@ const REFUSALS: Record<RefusalReason, { readonly why: string; readonly remedy: s
 };
 
 /** `client` begins a sentence, as "A process of the user with UID 1001" does. */
-export function connectionRefused(reason: RefusalReason, client: string, place: ListenAddress): Problem {
+export function connectionRefused(
+  reason: RefusalReason,
+  client: string,
+  listenAddress: ListenAddress,
+): Problem {
   const { why, remedy } = REFUSALS[reason];
-  const cause = `${client} connected to ${formatListenAddress(place)}, and was reset: ${why}.`;
+  const cause = `${client} connected to ${formatListenAddress(listenAddress)}, and was reset: ${why}.`;
   return { code: 'access-refused', stage: 'forward', cause, remedy };
 }
 
-export function clientClosedAtOnce(place: ListenAddress): Problem {
+export function clientClosedAtOnce(listenAddress: ListenAddress): Problem {
   return {
     code: 'access-refused',
     stage: 'forward',
     cause:
-      `A client wrote to ${formatListenAddress(place)}, and nothing of that was sent on. The system did not say whose ` +
+      `A client wrote to ${formatListenAddress(listenAddress)}, and nothing of that was sent on. The system did not say whose ` +
       'connection it was: the client had closed it at once, or is on another machine or in a container.',
     remedy: `Let the client wait for an answer before it closes. Or, to let every user of this machine in, ${OPEN_TO_ALL}.`,
     lostBytes: true,

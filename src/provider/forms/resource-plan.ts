@@ -4,7 +4,7 @@ import { problemOf } from '../../model/problem.ts';
 import { asKnown, type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { checkReplacement, keysAfterLogin } from '../host-keys.ts';
-import { keyOf, newBlockId } from '../keys.ts';
+import { configKey, newBlockId } from '../keys.ts';
 import type { PortOutcome } from '../kinds/kind.ts';
 import { tellOfBlock } from '../leases.ts';
 import { type ConfiguredTunnel, openConfigured } from '../open.ts';
@@ -18,7 +18,7 @@ import type { KnownTunnel, Plan, Planning } from './planning.ts';
 import { promisedKey, promisePort } from './resource-promise.ts';
 
 /** Undefined while anything is unknown, or while a file is missing that the apply may write. */
-export async function knownTunnelOf({
+export async function resolveKnownTunnel({
   context,
   kind,
   config,
@@ -33,7 +33,7 @@ export async function knownTunnelOf({
     return undefined;
   }
   const tunnel = { request: kind.request(known), bastion, name: known.name };
-  return { ...tunnel, key: await keyOf(context, tunnel, call.signal) };
+  return { ...tunnel, key: await configKey(context, tunnel, call.signal) };
 }
 
 export interface PlannedUse extends Pick<
@@ -115,7 +115,7 @@ export async function planCreation(planning: Planning, earlier: PrivateData): Pr
   const tellPredecessor = async (event: BlockEvent): Promise<void> => {
     if (succeedsId !== undefined) await tellOfBlock(context, 'mark', { blockId: succeedsId, event }, call);
   };
-  const tunnel = await knownTunnelOf(planning);
+  const tunnel = await resolveKnownTunnel(planning);
   if (!tunnel) {
     await tellPredecessor('successor-unknown');
     // A replacement's address would lead to the old tunnel, or be in its way.

@@ -6,7 +6,7 @@ import { isUnusedReservation } from '../../model/ports/table.ts';
 import { DEFAULT_CONNECT_TIMEOUT_MS } from '../../model/route.ts';
 import { asKnown } from '../../model/schema.ts';
 import { isAlive } from '../../system/processes/processes.ts';
-import { type DescribedTunnel, keyOf, newBlockId } from '../keys.ts';
+import { type DescribedTunnel, configKey, newBlockId } from '../keys.ts';
 import type { TunnelRequest } from '../kinds/kind.ts';
 import { openConfigured } from '../open.ts';
 import type { PlannedTunnel } from '../resume/private-data.ts';
@@ -40,7 +40,7 @@ export async function promisePort(planning: Planning): Promise<PlannedTunnel | u
   );
   return {
     blockId,
-    key: await keyOf(context, tunnel, call.signal),
+    key: await configKey(context, tunnel, call.signal),
     request: { ...tunnel.request, listenPort: port },
     isNew: true,
     portWaitMs: DEFAULT_CONNECT_TIMEOUT_MS,
@@ -52,7 +52,7 @@ export async function promisedKey(planning: Planning, known: KnownTunnel): Promi
   const { context, call } = planning;
   const tunnel = withoutBastion(planning);
   if (!tunnel) return undefined;
-  const key = await keyOf(context, tunnel, call.signal);
+  const key = await configKey(context, tunnel, call.signal);
   const plan = await context.savedPlan();
   if (plan && !plan.problem) {
     const has = (one: string): boolean =>

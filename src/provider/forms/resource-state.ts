@@ -78,8 +78,8 @@ async function warnOfNoBastion(
     : unknown;
   const { listenHost: host, listenPort: port, listensOnBastion, spec } = kind.request(state);
   if (!problem || port === null) return;
-  const place = { host, port, bastion: listensOnBastion ? 'the bastion' : undefined };
-  call.report(diagnosticOf('warning', withConsequences(problem, place, spec), current));
+  const listenAddress = { host, port, onBastion: listensOnBastion ? 'the bastion' : undefined };
+  call.report(diagnosticOf('warning', withConsequences(problem, listenAddress, spec), current));
 }
 
 export async function successorInSavedPlan(

@@ -5,7 +5,7 @@ import { isOnlyOnBastion } from '../../legs/direct/spec.ts';
 import { UNKNOWN } from '../../model/schema.ts';
 import { ScopedError } from '../diagnostics.ts';
 import { outdatedHopsOf } from '../host-keys.ts';
-import { keyOf } from '../keys.ts';
+import { configKey } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
 import type { PrivateData } from '../resume/private-data.ts';
 import { withLentSecrets, withoutSecrets } from '../secrets.ts';
@@ -13,7 +13,7 @@ import { ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import type { KnownTunnel, Plan, Planning } from './planning.ts';
 import {
   configuredPortOf,
-  knownTunnelOf,
+  resolveKnownTunnel,
   openAsPlanned,
   type OpenedInPlan,
   planOf,
@@ -38,13 +38,15 @@ async function hasNewTarget({ context, kind, prior, call }: Updating, tunnel: Kn
   if (!isDeepStrictEqual(spec, kind.request(prior).spec)) return true;
   if (spec.kind !== 'forward' || !isOnlyOnBastion(spec.target)) return false;
   const bastion = await usableBastion(context, kind, withoutSecrets(prior), undefined, call.signal);
-  return bastion !== null && (await keyOf(context, { ...tunnel, bastion }, call.signal)) !== tunnel.key;
+  return bastion !== null && (await configKey(context, { ...tunnel, bastion }, call.signal)) !== tunnel.key;
 }
 
 /** The run's plan has shown the recorded port while the settings were unknown, so its apply cannot show another. */
 async function wasKept({ context, id, recordedPort }: Updating): Promise<boolean> {
   const leases = await leasesOfRun(await context.owner(), ({ lease }) => lease.blockId === id);
-  return leases.some(({ lease, place }) => lease.state === 'kept' && place.port === recordedPort);
+  return leases.some(
+    ({ lease, listenAddress }) => lease.state === 'kept' && listenAddress.port === recordedPort,
+  );
 }
 
 /** The apply plans again, and has to arrive where the plan did, which may not have known the new target. */
@@ -158,7 +160,7 @@ export async function planUpdate(
     };
   if (config.enabled === false) return planOf(planning, null, id, { record });
 
-  const tunnel = await knownTunnelOf(planning);
+  const tunnel = await resolveKnownTunnel(planning);
   if (tunnel) {
     const { port, privateData } = await openUpdated(
       { ...planning, prior, id, recordedPort, predecessors, openOld },

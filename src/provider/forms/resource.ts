@@ -47,16 +47,20 @@ import {
 } from './resource-state.ts';
 
 type ResourceAttributes = TunnelAttributes & typeof RESUME;
-type State = WithPrivate<Known<ResourceAttributes>>;
+type ResourceState = WithPrivate<Known<ResourceAttributes>>;
 
 /** A state's values as this machine can use them, and all else that it has of the tunnel. */
-function unpack(state: State): { values: TunnelValues; stored: PrivateData } {
+function unpack(state: ResourceState): { values: TunnelValues; stored: PrivateData } {
   const stored = decodeStored(state.values.resume, state.private);
   return { values: restored(state.values, stored), stored };
 }
 
 /** Terraform sees no change in a write-only attribute, so `resume` has to show it. */
-function hasChanges(planned: TunnelDraft, { values }: State, { stored, withheld }: SecretNotes): boolean {
+function hasChanges(
+  planned: TunnelDraft,
+  { values }: ResourceState,
+  { stored, withheld }: SecretNotes,
+): boolean {
   const after: Readonly<Record<string, unknown>> = withoutSecrets(planned);
   const isChanged = ([name, value]: [string, unknown]): boolean =>
     name !== 'resume' && !isDeepStrictEqual(after[name], value);

@@ -21,7 +21,11 @@ interface Router {
   route(bastion: Bastion, signal: AbortSignal): Promise<Route>;
 }
 
-async function addressOf(router: Router, bastion: Bastion, signal: AbortSignal): Promise<string | undefined> {
+async function resolveBastionAddress(
+  router: Router,
+  bastion: Bastion,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   const route = await router.route(bastion, signal).catch(() => undefined);
   const legs = (route ? routesForTunnels(route) : []).flatMap(({ paths: [first = []] }) => first);
   const hop = legs.findLast(isSshSpec);
@@ -29,12 +33,12 @@ async function addressOf(router: Router, bastion: Bastion, signal: AbortSignal):
 }
 
 /** Undefined for a route without SSH. */
-export async function boundBastionOf(
+export async function identifyBastion(
   router: Router,
   bastion: Bastion,
   signal: AbortSignal,
 ): Promise<BoundBastion | undefined> {
-  const address = await addressOf(router, bastion, signal);
+  const address = await resolveBastionAddress(router, bastion, signal);
   if (address === undefined) return undefined;
   return bastion.source === 'provider'
     ? { address }
@@ -52,7 +56,7 @@ export async function checkBastions(
     if (!bastion || !written) continue;
     const settings = settingsFor(SSH, written) as BastionSettings;
     const source = bastion.own ? 'bastion' : 'provider';
-    const now = await addressOf(router, { settings, source, lastLeg: SSH }, signal);
+    const now = await resolveBastionAddress(router, { settings, source, lastLeg: SSH }, signal);
     if (now === undefined || now === bastion.address) continue;
     const cause = bastion.own ? 'ssh_config now leads' : 'The JUMPHOST_ variables and ssh_config now lead';
     throw new JumphostError({

@@ -18,7 +18,7 @@ export interface PlannedCluster {
 }
 
 /** Undefined unless the route leads to a cluster. */
-export async function clusterOf(
+export async function identifyCluster(
   bastion: Bastion,
   machine: Machine,
   kind = bastion.lastLeg,

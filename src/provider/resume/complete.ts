@@ -13,7 +13,7 @@ import { matcherOf, recordFor, recordOf } from './record.ts';
 import { type Resumable, resumablesOf } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changesAnythingElse } from './stakes.ts';
-import { type Failure, reportFailures } from './try-routes.ts';
+import { type RouteFailure, reportFailures } from './try-routes.ts';
 import { blockHasChanged, equalAliases } from './warnings.ts';
 import { reopen } from './reopen.ts';
 
@@ -47,7 +47,7 @@ export async function completeSavedPlan(
 }
 
 /** The tunnels of a block that has lost a secret since the plan, as an ephemeral variable or a file can. */
-function leftWaiting(tunnels: readonly Resumable[], settings: BastionSettings): Failure[] {
+function leftWaiting(tunnels: readonly Resumable[], settings: BastionSettings): RouteFailure[] {
   const now = recordOf(settings);
   // The block is then another alias's, as it was.
   if (tunnels.some(({ saved }) => isDeepStrictEqual(saved.privateData.record, now))) return [];

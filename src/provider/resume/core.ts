@@ -33,19 +33,19 @@ export function coreOf(version: string, isOpenTofu: boolean): Core {
   };
 }
 
-async function programOf({ pid, command }: Owner): Promise<string> {
+async function findProgram({ pid, command }: Owner): Promise<string> {
   const argv = (await processTable.describe(pid))?.argv() ?? [];
   return argv.slice(0, argv.indexOf(command?.name ?? '')).findLast((arg) => !arg.startsWith('-')) ?? '';
 }
 
 /** Neither the protocol nor a plan names the product, so this goes by the name of its program. */
 export async function runsOpenTofu(owner: Owner): Promise<boolean> {
-  return /tofu/i.test(basename(await programOf(owner)));
+  return /tofu/i.test(basename(await findProgram(owner)));
 }
 
 /** A relative name might lead to another program from the plugin's folder. Only Linux says which file runs. */
 export async function findProgramFile(owner: Owner): Promise<string> {
-  const program = await programOf(owner);
+  const program = await findProgram(owner);
   return isAbsolute(program) || process.platform !== 'linux' ? program : `/proc/${owner.pid}/exe`;
 }
 

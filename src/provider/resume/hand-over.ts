@@ -8,7 +8,7 @@ import { tellOfBlock } from '../leases.ts';
 import { countAskingFor, predecessorsAt } from './succession.ts';
 
 async function leasesOnPort(context: ProviderContext, port: number): Promise<Table> {
-  return leasesOfRun(await context.owner(), ({ place }) => place.port === port);
+  return leasesOfRun(await context.owner(), ({ listenAddress }) => listenAddress.port === port);
 }
 
 /**

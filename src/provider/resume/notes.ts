@@ -2,8 +2,8 @@ import type { HostKeys } from '../../model/host-keys.ts';
 import type { Bastion } from '../../settings/bastion.ts';
 import { kindsInUse } from '../../settings/leg-blocks.ts';
 import type { ProviderContext } from '../context.ts';
-import { boundBastionOf } from './bastion.ts';
-import { clusterOf } from './cluster.ts';
+import { identifyBastion } from './bastion.ts';
+import { identifyCluster } from './cluster.ts';
 import type { RouteNotes } from './private-data.ts';
 import { recordFor } from './record.ts';
 import { originOf } from './relocate.ts';
@@ -27,9 +27,9 @@ export async function notesOn(
     hostKeys:
       names.length > 0 ? Object.fromEntries(names.map((name) => [name, hostKeys?.[name] ?? ''])) : undefined,
     machine: machineNoteOf(context),
-    bastion: await boundBastionOf(context, bastion, signal),
-    cluster: await clusterOf(bastion, context.machine),
-    carrier: carrier && (await clusterOf(bastion, context.machine, carrier.name)),
+    bastion: await identifyBastion(context, bastion, signal),
+    cluster: await identifyCluster(bastion, context.machine),
+    carrier: carrier && (await identifyCluster(bastion, context.machine, carrier.name)),
     origin: originOf(bastion.settings, context.machine),
   };
 }

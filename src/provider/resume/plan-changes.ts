@@ -1,6 +1,6 @@
 // Reads the member `tfplan`. The numbers are those of planfile.proto, which Terraform and OpenTofu share.
 import protobuf from 'protobufjs/minimal.js';
-import { decodeValues, textOf } from '../../plugin/values.ts';
+import { decodeValues, decodeUtf8 } from '../../plugin/values.ts';
 import { isOurs, modeOf } from './addresses.ts';
 import { decodePrivateData, type PrivateData } from './private-data.ts';
 
@@ -64,7 +64,7 @@ function bytesIn(message: Uint8Array, field: number): Uint8Array[] {
 }
 
 function textIn(message: Uint8Array, field: number): string {
-  return bytesIn(message, field).map(textOf)[0] ?? '';
+  return bytesIn(message, field).map(decodeUtf8)[0] ?? '';
 }
 
 function actionOf(resourceChange: Uint8Array, address: string): Action {

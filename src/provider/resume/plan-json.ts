@@ -10,9 +10,9 @@ import type { Action, SavedChange, SavedChanges } from './plan-changes.ts';
 import type { SavedState, SavedTunnel } from './plan-state.ts';
 import { decodePrivateData } from './private-data.ts';
 
-type Values = Readonly<Record<string, unknown>>;
+type JsonValues = Readonly<Record<string, unknown>>;
 
-interface Instance {
+interface JsonInstance {
   readonly address: string;
   readonly mode: string;
   readonly type: string;
@@ -20,22 +20,27 @@ interface Instance {
 }
 
 interface StateModule {
-  readonly resources?: readonly (Instance & {
-    values: Values;
+  readonly resources?: readonly (JsonInstance & {
+    values: JsonValues;
     depends_on?: string[];
     deposed_key?: string;
   })[];
   readonly child_modules?: readonly StateModule[];
 }
 
-interface Change extends Instance {
-  readonly change: { actions: string[]; before: Values | null; after: Values | null; after_unknown?: Values };
+interface JsonChange extends JsonInstance {
+  readonly change: {
+    actions: string[];
+    before: JsonValues | null;
+    after: JsonValues | null;
+    after_unknown?: JsonValues;
+  };
 }
 
 interface ConfiguredBlock {
   readonly address: string;
   readonly provider_config_key: string;
-  readonly expressions?: Values;
+  readonly expressions?: JsonValues;
 }
 
 interface ConfigModule {
@@ -46,8 +51,8 @@ interface ConfigModule {
 interface ShownPlan {
   readonly terraform_version: string;
   readonly prior_state?: { values?: { root_module: StateModule } };
-  readonly resource_changes?: readonly Change[];
-  readonly resource_drift?: readonly Change[];
+  readonly resource_changes?: readonly JsonChange[];
+  readonly resource_drift?: readonly JsonChange[];
   readonly configuration: { root_module: ConfigModule };
 }
 
@@ -78,7 +83,7 @@ function blocksIn(
   ];
 }
 
-function actionOf({ mode, change: { actions } }: Change): Action {
+function actionOf({ mode, change: { actions } }: JsonChange): Action {
   const action = actions.length > 1 ? 'replace' : (ACTIONS[actions[0] ?? ''] ?? 'update');
   return mode === 'managed' || (mode === 'data' && action === 'read') ? action : 'none';
 }
@@ -92,7 +97,7 @@ function marksUnknown(marks: unknown): boolean {
 function requestAfter({
   type,
   change: { after, after_unknown: unknown = {} },
-}: Change): TunnelRequest | undefined {
+}: JsonChange): TunnelRequest | undefined {
   const kind = KINDS[type];
   const isKnown = ([name, { presence }]: [string, { presence: string }]): boolean =>
     presence === 'computed' || !marksUnknown(unknown[name]);
@@ -103,7 +108,7 @@ function requestAfter({
 }
 
 /** A new tunnel's key lacks its route, as that of a port which was promised before the bastion was known. */
-function settledBy(shown: Change, block: ConfiguredBlock | undefined): Partial<SavedChange> {
+function settledBy(shown: JsonChange, block: ConfiguredBlock | undefined): Partial<SavedChange> {
   const { before, after, after_unknown: unknown = {} } = shown.change;
   const action = actionOf(shown);
   const request = requestAfter(shown);
@@ -147,9 +152,9 @@ function withoutAmbiguousPorts(changes: readonly SavedChange[]): SavedChange[] {
 export function readShownPlan(json: unknown): SavedState & SavedChanges & { previous: SavedTunnel[] } {
   const plan = json as ShownPlan;
   const blocks = new Map(blocksIn(plan.configuration.root_module, ''));
-  const providerOf = ({ address, provider_name: name }: Instance): string =>
+  const providerOf = ({ address, provider_name: name }: JsonInstance): string =>
     `provider["${name}"].${blocks.get(blockAddressOf(address))?.provider_config_key ?? 'jumphost'}`;
-  const tunnelOf = (instance: Instance, attributes: Values): SavedTunnel[] => {
+  const tunnelOf = (instance: JsonInstance, attributes: JsonValues): SavedTunnel[] => {
     const { address, type, mode } = instance;
     const provider = providerOf(instance);
     const privateData = decodePrivateData(attributes.resume);

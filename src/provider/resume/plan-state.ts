@@ -23,15 +23,15 @@ export interface SavedState {
   readonly unreadable: readonly string[];
 }
 
-type Fields = Readonly<Record<string, unknown>>;
+type StateFields = Readonly<Record<string, unknown>>;
 
-const isFields = (value: unknown): value is Fields =>
+const isFields = (value: unknown): value is StateFields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
-const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
+const fieldsOf = (value: unknown): StateFields => (isFields(value) ? value : {});
 const listOf = (value: unknown): readonly unknown[] => (Array.isArray(value) ? value : []);
 const stringOf = (value: unknown): string => (typeof value === 'string' ? value : '');
 
-function addressOf({ module, mode, type, name }: Fields, { index_key: key }: Fields): string {
+function addressOf({ module, mode, type, name }: StateFields, { index_key: key }: StateFields): string {
   const block = [module, mode === 'managed' ? '' : mode, type, name].map(stringOf).filter(Boolean).join('.');
   return key === undefined ? block : `${block}[${JSON.stringify(key).replace(/([$%])\{/g, '$1$1{')}]`;
 }

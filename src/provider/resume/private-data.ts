@@ -7,7 +7,7 @@ import { OWN_SETTINGS, type SecretNotes, withStoredSecrets } from '../secrets.ts
 import type { BoundBastion } from './bastion.ts';
 import type { PlannedCluster } from './cluster.ts';
 import { asRecord, type ResumeRecord } from './record.ts';
-import { type Origin, relocated } from './relocate.ts';
+import { type RecordedFolders, relocated } from './relocate.ts';
 
 /** What a plan settled for a resource, which its apply would otherwise not know. */
 export interface PlannedTunnel {
@@ -45,7 +45,7 @@ export interface RouteNotes extends SecretNotes {
   /** The same for the cloud's leg beneath the last one. */
   readonly carrier?: PlannedCluster;
   /** Of the paths in these notes, and in the tunnel's own settings. */
-  readonly origin?: Origin;
+  readonly origin?: RecordedFolders;
 }
 
 /** A resource's private data. In a state it has only `predecessors`, and before version 0.3 also `record`. */

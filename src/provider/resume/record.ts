@@ -87,7 +87,7 @@ function recordPart(part: object, prefix: string, blocks: Attributes, omitted: s
 const MARK_DIGITS = 4;
 
 /** Of the omitted settings that can pick the machine reached, less what in them is plainly a secret. */
-function wayMarkOf(written: BastionSettings, omitted: readonly string[]): string | undefined {
+function routeDigest(written: BastionSettings, omitted: readonly string[]): string | undefined {
   const ofTheWay = omitted.filter((name) => !CREDENTIALS.has(withoutNumber(name)));
   if (ofTheWay.length === 0) return undefined;
   const values = ofTheWay.map((name) => valueAt(written, name.split('.')));
@@ -99,7 +99,7 @@ export function recordOf(written: BastionSettings): ResumeRecord {
   const omitted: string[] = [];
   const settings = recordPart(written, '', BLOCK_ATTRIBUTES, omitted);
   const via = written.via?.map((hop, index) => recordPart(hop, `via.${index}.`, {}, omitted)) ?? [];
-  const way = wayMarkOf(written, omitted);
+  const way = routeDigest(written, omitted);
   return {
     version: 1,
     settings: via.length > 0 ? { ...settings, via } : settings,

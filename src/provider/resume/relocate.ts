@@ -4,7 +4,7 @@ import { mapValues } from '../../plugin/values.ts';
 import type { Machine } from '../../system/machine.ts';
 
 /** The folders of the run that wrote some values. */
-export type Origin = Pick<Machine, 'home' | 'cwd'>;
+export type RecordedFolders = Pick<Machine, 'home' | 'cwd'>;
 
 /** What follows the folder in the path. Undefined if the path is not within it. */
 function restOf(path: string, folder: string | undefined): string | undefined {
@@ -21,7 +21,7 @@ function mapTexts<Value>(value: Value, convert: (text: string) => string): Value
 }
 
 /** Undefined if no setting is a path within the working folder or HOME, so that most states name neither. */
-export function originOf(settings: object, { home, cwd }: Origin): Origin | undefined {
+export function originOf(settings: object, { home, cwd }: RecordedFolders): RecordedFolders | undefined {
   const texts: string[] = [];
   mapTexts(settings, (text) => String(texts.push(text)));
   return texts.some((text) => (restOf(text, cwd) ?? restOf(text, home)) !== undefined)
@@ -35,8 +35,8 @@ export function originOf(settings: object, { home, cwd }: Origin): Origin | unde
  */
 export function relocated<Value>(
   value: Value,
-  from: Origin | undefined,
-  to: Origin,
+  from: RecordedFolders | undefined,
+  to: RecordedFolders,
   isThere: (path: string) => boolean = existsSync,
 ): Value {
   if (!from) return value;

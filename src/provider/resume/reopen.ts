@@ -6,7 +6,7 @@ import { reopenSaved } from '../open.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changeOf, changesAnythingElse } from './stakes.ts';
-import { type Failure, tryRoutes } from './try-routes.ts';
+import { type RouteFailure, tryRoutes } from './try-routes.ts';
 
 /** Terraform shows no address with these diagnostics, so each names its block. */
 export function about(address: string, call: Call): Call {
@@ -40,14 +40,14 @@ async function routeProblem(
   return bastion ? context.route(bastion, signal).then(() => undefined, problemOf) : undefined;
 }
 
-/** Opens the tunnels and tries their routes. One with no route keeps its port from strangers. */
+/** Opens the tunnels and tries their routes. One with no route keeps its port from other programs. */
 export async function reopen(
   context: ProviderContext,
   plan: SavedPlan,
   tunnels: readonly Resumable[],
   call: Call,
-): Promise<Failure[]> {
-  const failures: Failure[] = [];
+): Promise<RouteFailure[]> {
+  const failures: RouteFailure[] = [];
   const routed: Resumable[] = [];
   const listenAgain = ({ saved, options, movesAway }: Resumable): Promise<boolean> =>
     tryOpening(

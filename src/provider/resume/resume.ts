@@ -15,17 +15,17 @@ import { type Resumable, resumablesOf } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
 import { changesAnythingElse, isConfigured, needOf } from './stakes.ts';
 import { creationsWithKey } from './succession.ts';
-import { checkKeysOfNewRoutes, type Failure, reportFailures } from './try-routes.ts';
+import { checkKeysOfNewRoutes, type RouteFailure, reportFailures } from './try-routes.ts';
 import { blockNotPassedOn, unreadableParts } from './warnings.ts';
 import { about, reopen, tryOpening } from './reopen.ts';
 
 /** Marks a tunnel whose settings only a ConfigureProvider brings, where none will come. */
-function withProspects(tunnel: Resumable, plan: SavedPlan, core: Core): Resumable {
+function markUnconfigurable(tunnel: Resumable, plan: SavedPlan, core: Core): Resumable {
   const routeNeverArrives = tunnel.awaits !== undefined && !isConfigured(plan, core, tunnel.saved.provider);
   return { ...tunnel, options: { ...tunnel.options, routeNeverArrives } };
 }
 
-function neverCompleted(tunnels: readonly Resumable[], plan: SavedPlan, core: Core): Failure[] {
+function neverCompleted(tunnels: readonly Resumable[], plan: SavedPlan, core: Core): RouteFailure[] {
   if (!changesAnythingElse(plan)) return [];
   return tunnels.flatMap((tunnel) =>
     tunnel.awaits && tunnel.options.routeNeverArrives
@@ -64,7 +64,7 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
     plan.coreVersion || (await askVersion(await context.owner())),
     await context.isOpenTofu(),
   );
-  const resumables = resumablesOf(plan).resumables.map((tunnel) => withProspects(tunnel, plan, core));
+  const resumables = resumablesOf(plan).resumables.map((tunnel) => markUnconfigurable(tunnel, plan, core));
   const failures = await reopen(context, plan, resumables, early);
 
   await checkKeysOfNewRoutes(context, plan, signal);

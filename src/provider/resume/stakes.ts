@@ -50,7 +50,11 @@ export function needOf(tunnel: SavedTunnel, plan: SavedPlan): Need {
 }
 
 /** Whether the plan changes the tunnel, its route, or anything that it waits for, such as the bastion or a key. */
-export function mayMend(tunnel: SavedTunnel, plan: SavedPlan, previous: readonly SavedTunnel[]): boolean {
+export function planMayRepair(
+  tunnel: SavedTunnel,
+  plan: SavedPlan,
+  previous: readonly SavedTunnel[],
+): boolean {
   const mends = ({ action }: SavedChange): boolean => action !== 'none' && action !== 'delete';
   const own = plan.changes.find(({ address }) => address === tunnel.address);
   if (own && mends(own)) return true;

@@ -14,13 +14,13 @@ import { withPlannedKeys } from '../host-keys.ts';
 import { resolvePlannedRoute } from './planned-route.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { changeOf, mayMend, needOf, sawKeys } from './stakes.ts';
+import { changeOf, planMayRepair, needOf, sawKeys } from './stakes.ts';
 
 const MOST_NAMED = 5;
 const STOPPED = 'The apply was stopped before it changed anything.';
 
 /** Why a tunnel will not work. */
-export interface Failure {
+export interface RouteFailure {
   readonly tunnels: readonly Resumable[];
   readonly problem: Problem;
 }
@@ -69,7 +69,7 @@ async function failuresOn(
   route: Route,
   tunnels: readonly Resumable[],
   signal: AbortSignal,
-): Promise<Failure[]> {
+): Promise<RouteFailure[]> {
   const checked = tunnels.flatMap((tunnel) => {
     const { spec, checkTarget } = tunnel.options.request;
     if (spec.kind !== 'forward') return [];
@@ -92,7 +92,7 @@ export async function tryRoutes(
   plan: SavedPlan,
   tunnels: readonly Resumable[],
   signal: AbortSignal,
-): Promise<Failure[]> {
+): Promise<RouteFailure[]> {
   const byRoute = new Map<string, { route: Route; tunnels: Resumable[] }>();
   for (const tunnel of tunnels) {
     const { bastion, request } = tunnel.options;
@@ -111,15 +111,15 @@ export async function tryRoutes(
 
 function diagnosticFor(
   severity: Diagnostic['severity'],
-  { tunnels, problem }: Failure,
+  { tunnels, problem }: RouteFailure,
   advice: string,
 ): Diagnostic {
   const named = tunnels.slice(0, MOST_NAMED);
   const others = tunnels.length > named.length ? ` and ${tunnels.length - named.length} more` : '';
   const consequences = named.map(({ options: { request } }) => {
-    const bastion = request.listensOnBastion ? 'the bastion' : undefined;
+    const onBastion = request.listensOnBastion ? 'the bastion' : undefined;
     return whatDependentsSee(
-      { host: request.listenHost, port: request.listenPort ?? 0, bastion },
+      { host: request.listenHost, port: request.listenPort ?? 0, onBastion },
       request.spec,
     );
   });
@@ -134,7 +134,7 @@ function diagnosticFor(
 
 /** An error if the apply needs the tunnel and cannot mend it, and otherwise a warning. */
 export function reportFailures(
-  failures: readonly Failure[],
+  failures: readonly RouteFailure[],
   plan: SavedPlan,
   { hasBegun, cannotWarn = false }: { readonly hasBegun: boolean; readonly cannotWarn?: boolean },
   call: Call,
@@ -151,7 +151,7 @@ export function reportFailures(
       const need = needOf(saved, plan);
       // No secret of this job's can mend that, so a mere guess at the need must not bar the plan for good.
       const isNeeded = problem.code === 'may-not-resume' ? need === 'linked' : need !== 'unlinked';
-      return isNeeded && !mayMend(saved, plan, previous);
+      return isNeeded && !planMayRepair(saved, plan, previous);
     };
     if (!tunnels.some(isDoomed)) call.report(diagnosticFor('warning', failure, ''));
     else call.report(diagnosticFor('error', failure, hasBegun ? '' : adviceOnStop(problem)));

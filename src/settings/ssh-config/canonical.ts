@@ -4,10 +4,10 @@ import { matchesList } from '../../model/glob.ts';
 import { JumphostError } from '../../model/problem.ts';
 import { abortable } from '../../net/deadline.ts';
 import type { Machine } from '../../system/machine.ts';
-import { configError, type Line, placeOf, wordsOf } from './lines.ts';
+import { configError, type Line, describeLine, wordsOf } from './lines.ts';
 import type { ExecContext } from './match-exec.ts';
 import type { Options } from './options.ts';
-import { realNameOf } from './real-name.ts';
+import { lookUpRealName } from './real-name.ts';
 
 export interface CanonicalName {
   readonly host: string;
@@ -36,7 +36,7 @@ export async function canonicalize(
     throw new JumphostError({
       code: 'name-not-found',
       stage: 'resolve',
-      cause: `DNS gave no answer within ${formatDuration(context.execTimeoutMs)} while CanonicalizeHostname (${placeOf(line)}) looked for ${host}.`,
+      cause: `DNS gave no answer within ${formatDuration(context.execTimeoutMs)} while CanonicalizeHostname (${describeLine(line)}) looked for ${host}.`,
       remedy: "Check this machine's DNS server and VPN.",
     });
   }
@@ -64,7 +64,7 @@ async function searchDomains(
 
   const tried =
     candidates.length > 0 ? `found no address for ${candidates.join(', ')}` : 'has no CanonicalDomains';
-  const miss = `CanonicalizeHostname (${placeOf(line)}) ${tried}.`;
+  const miss = `CanonicalizeHostname (${describeLine(line)}) ${tried}.`;
   if (options.flag('canonicalizefallbacklocal') !== false)
     return candidates.length > 0 ? { host, miss } : { host };
   throw new JumphostError({
@@ -90,7 +90,7 @@ async function permittedCname(
     return matchesList(host, sources.split(',')) ? [targets.split(',')] : [];
   });
   if (targetLists.length === 0) return undefined;
-  const target = await realNameOf(isAbsolute ? `${host}.` : host, machine, signal);
+  const target = await lookUpRealName(isAbsolute ? `${host}.` : host, machine, signal);
   const isUsable = target !== undefined && target !== host;
   return isUsable && targetLists.some((targets) => matchesList(target, targets)) ? target : undefined;
 }

@@ -2,14 +2,14 @@
 import type { ControlMaster } from '../../legs/ssh/spec.ts';
 import { JumphostError } from '../../model/problem.ts';
 import type { Machine } from '../../system/machine.ts';
-import type { Evaluation, Way } from './evaluate.ts';
-import { type Line, onlyWordOf, placeOf, wordsOf } from './lines.ts';
+import type { Evaluation, ProxyOrigin } from './evaluate.ts';
+import { type Line, onlyWordOf, describeLine, wordsOf } from './lines.ts';
 import type { Options } from './options.ts';
 import { expandPath, tokensOf } from './tokens.ts';
 
 export function controlMasterOf(
   evaluation: Evaluation,
-  way: Way,
+  way: ProxyOrigin,
   machine: Machine,
 ): ControlMaster | undefined {
   const line = evaluation.options.first('controlpath');
@@ -27,7 +27,7 @@ export function controlMasterOf(
 function readControlPath(
   line: Line,
   evaluation: Evaluation,
-  way: Way,
+  way: ProxyOrigin,
   machine: Machine,
 ): ControlMaster | undefined {
   const { options } = evaluation;
@@ -49,7 +49,8 @@ function readControlPath(
   const obstacles = [
     way === 'given' && 'it may have taken another way to the host than the settings name',
     !uses('hCkn') && !isForOneHost(line, options) && 'ControlPath is for several hosts, and has no %h',
-    !isToldApart && `${placeOf(namesake)} names the same address, which ControlPath needs %n to tell apart`,
+    !isToldApart &&
+      `${describeLine(namesake)} names the same address, which ControlPath needs %n to tell apart`,
     destination.port !== usual.port && !uses('pC') && 'the settings name a port, and ControlPath has no %p',
     destination.username !== usual.username &&
       !uses('rC') &&

@@ -4,17 +4,17 @@ import { JumphostError } from '../../model/problem.ts';
 import { userSshFiles } from '../../system/paths.ts';
 import { printable } from '../../system/printable.ts';
 import type { CanonicalName } from './canonical.ts';
-import { tooLarge, type ConfigFiles, type Role } from './files.ts';
+import { tooLarge, type ConfigFiles, type FileRole } from './files.ts';
 import { glob } from './glob.ts';
 import { usualNameOf } from './keywords.ts';
-import { configError, placeOf, wordsOf, type Line } from './lines.ts';
+import { configError, describeLine, wordsOf, type Line } from './lines.ts';
 import type { ExecContext } from './match-exec.ts';
 import { criteriaOf, matches } from './match.ts';
 import { FLAG, Options, type Query } from './options.ts';
 import { expandPath, tokensOf } from './tokens.ts';
 import { nearestKeyword } from './unused-keywords.ts';
 
-export interface Lookup extends ExecContext {
+export interface HostLookup extends ExecContext {
   readonly files: ConfigFiles;
 }
 
@@ -28,7 +28,7 @@ export interface Evaluation {
 }
 
 /** Who says how a host is reached: its own lines in ssh_config, or HCL or the ProxyJump of a host behind it. */
-export type Way = 'own' | 'given';
+export type ProxyOrigin = 'own' | 'given';
 
 /** The same as ssh's. */
 const INCLUDE_DEPTH = 16;
@@ -50,7 +50,7 @@ interface Scope {
  * Collects the lines that apply to a host. Like ssh, it reads everything again after finding the canonical
  * name, or when `Match final` asks.
  */
-export async function evaluate(query: Query, way: Way, lookup: Lookup): Promise<Evaluation> {
+export async function evaluate(query: Query, way: ProxyOrigin, lookup: HostLookup): Promise<Evaluation> {
   const options = new Options(query, lookup.machine);
   const first = new Pass(options, query.host, false, lookup);
   await first.run();
@@ -76,12 +76,12 @@ class Pass {
   readonly #options: Options;
   readonly #host: string;
   readonly #isFinal: boolean;
-  readonly #lookup: Lookup;
+  readonly #lookup: HostLookup;
   #bytes = 0;
   #names = 0;
 
   /** `host` is what Host lines are compared with. */
-  constructor(options: Options, host: string, isFinal: boolean, lookup: Lookup) {
+  constructor(options: Options, host: string, isFinal: boolean, lookup: HostLookup) {
     this.#options = options;
     this.#host = host;
     this.#isFinal = isFinal;
@@ -94,7 +94,7 @@ class Pass {
     }
   }
 
-  async #read(path: string, role: Role, scope: Scope): Promise<void> {
+  async #read(path: string, role: FileRole, scope: Scope): Promise<void> {
     const { lines, bytes } = this.#lookup.files.read(path, role);
     this.#bytes += bytes;
     if (this.#bytes > LIMITS.sshConfigBytes) throw tooLarge(path);
@@ -163,7 +163,7 @@ class Pass {
 function refusal(line: Line, host: string): JumphostError {
   return new JumphostError({
     code: 'ssh-config-refuses',
-    cause: `RefuseConnection (${placeOf(line)}) applies to ${host}: ${printable(wordsOf(line).join(' '), 2000)}`,
+    cause: `RefuseConnection (${describeLine(line)}) applies to ${host}: ${printable(wordsOf(line).join(' '), 2000)}`,
     remedy: 'Do as it says, or remove the line.',
   });
 }

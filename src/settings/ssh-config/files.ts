@@ -12,13 +12,13 @@ export interface ConfigFile {
 }
 
 /** `named` is `ssh_config_file`. It counts as the user's, as with `ssh -F`. */
-export type Role = 'named' | 'user' | 'system' | 'included';
+export type FileRole = 'named' | 'user' | 'system' | 'included';
 
 const EMPTY: ConfigFile = { lines: [], bytes: 0 };
 
 /** The files of one route. Each is read once, however many hops and Include lines ask for it. */
 export class ConfigFiles {
-  readonly roots: readonly { readonly path: string; readonly role: Role }[];
+  readonly roots: readonly { readonly path: string; readonly role: FileRole }[];
   readonly #machine: Machine;
   readonly #parsed = new Map<string, ConfigFile>();
 
@@ -35,13 +35,13 @@ export class ConfigFiles {
     }
   }
 
-  read(path: string, role: Role): ConfigFile {
+  read(path: string, role: FileRole): ConfigFile {
     const file = this.#parsed.get(path) ?? this.#load(path, role);
     this.#parsed.set(path, file);
     return file;
   }
 
-  #load(path: string, role: Role): ConfigFile {
+  #load(path: string, role: FileRole): ConfigFile {
     let bytes: Buffer;
     try {
       const stats = statSync(path);

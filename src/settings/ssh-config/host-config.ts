@@ -11,7 +11,7 @@ import type { Problem } from '../../model/problem.ts';
 import { type Machine, verbatimVariable } from '../../system/machine.ts';
 import { pathsOf } from '../../system/paths.ts';
 import { controlMasterOf } from './control-path.ts';
-import { evaluate, type Lookup, type Way } from './evaluate.ts';
+import { evaluate, type HostLookup, type ProxyOrigin } from './evaluate.ts';
 import { knownHostsCommandOf } from './known-hosts-command.ts';
 import { configError, onlyWordOf, wordsOf, type Line } from './lines.ts';
 import type { Options, Query } from './options.ts';
@@ -74,7 +74,7 @@ const POLICIES: Readonly<Record<string, HostKeyPolicy>> = {
   false: 'accept-new',
 };
 
-export async function lookUpHost(query: Query, way: Way, lookup: Lookup): Promise<HostConfig> {
+export async function lookUpHost(query: Query, way: ProxyOrigin, lookup: HostLookup): Promise<HostConfig> {
   const { machine } = lookup;
   const evaluation = await evaluate(query, way, lookup);
   const { options, canonical, unknownLines } = evaluation;

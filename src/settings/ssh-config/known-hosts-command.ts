@@ -1,7 +1,7 @@
 import { KEY_TOKENS, type KnownHostsCommand } from '../../legs/ssh/spec.ts';
 import { programCommand } from '../../system/commands.ts';
 import type { Machine } from '../../system/machine.ts';
-import { placeOf, wordsOf } from './lines.ts';
+import { describeLine, wordsOf } from './lines.ts';
 import type { Options } from './options.ts';
 import { expand, type Tokens } from './tokens.ts';
 
@@ -19,6 +19,6 @@ export function knownHostsCommandOf(
   return {
     command: programCommand('KnownHostsCommand', [program, ...args], machine),
     fingerprintHash: options.choice('fingerprinthash', { sha256: 'sha256', md5: 'md5' } as const) ?? 'sha256',
-    place: placeOf(line),
+    place: describeLine(line),
   };
 }

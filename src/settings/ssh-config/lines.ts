@@ -16,14 +16,14 @@ export interface Line extends LinePosition {
 
 export const WAY_OUT = 'Or set ssh_config_file to another file, or to "none".';
 
-export function placeOf({ file, number }: LinePosition): string {
+export function describeLine({ file, number }: LinePosition): string {
   return `${file}, line ${number}`;
 }
 
 export function configError(line: LinePosition, cause: string, remedy: string): JumphostError {
   return new JumphostError({
     code: 'ssh-config',
-    cause: `${placeOf(line)}: ${cause}`,
+    cause: `${describeLine(line)}: ${cause}`,
     remedy: `${remedy} ${WAY_OUT}`,
   });
 }

@@ -10,7 +10,7 @@ const LONGEST_CNAME_CHAIN = 16;
 const PLAIN_NAME = /^\w[\w.-]*$/;
 
 /** The name that `name` is an alias of, or else itself, in lower case. Undefined if either is not plain. */
-export async function realNameOf(
+export async function lookUpRealName(
   name: string,
   machine: Machine,
   signal: AbortSignal,

@@ -3,7 +3,7 @@ import { JumphostError } from '../../model/problem.ts';
 import { isInertHost, isPlainName } from '../../model/checks.ts';
 import { type Machine, verbatimVariable } from '../../system/machine.ts';
 import { pathsOf, splitHome } from '../../system/paths.ts';
-import { configError, type Line, placeOf } from './lines.ts';
+import { configError, type Line, describeLine } from './lines.ts';
 
 /** The value of each `%` token by its letter; undefined where the machine has none. */
 export type Tokens = Readonly<Record<string, string | undefined>>;
@@ -76,7 +76,7 @@ export function expand(text: string, line: Line, tokens: Tokens, how: Expansion 
     if (value === undefined) {
       throw configError(line, `${whole} has no value for the user who runs Terraform.`, 'Set HOME and USER.');
     }
-    return plainNamesOnly ? plain(letter, value, placeOf(line)) : value;
+    return plainNamesOnly ? plain(letter, value, describeLine(line)) : value;
   };
   let length = text.length;
   return text.replace(/%([^]?)|\$\{(\w{1,256})\}/g, (whole, letter?: string, name?: string) => {

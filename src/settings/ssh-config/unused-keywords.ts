@@ -4,7 +4,7 @@ import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { Machine } from '../../system/machine.ts';
 import { printable } from '../../system/printable.ts';
 import { KEYWORD_GROUPS, KEYWORD_NAMES } from './keywords.ts';
-import { type Line, placeOf } from './lines.ts';
+import { type Line, describeLine } from './lines.ts';
 import type { Options } from './options.ts';
 
 const TURNED_OFF = /^["']?(no|false|none|internal)["']?(\s|$)/i;
@@ -23,7 +23,7 @@ export function notesOnUnavailable(
       if (!line || TURNED_OFF.test(line.rest)) return [];
       if (name === 'ProxyUseFdpass' && !usesProxyCommand) return [];
       if (group.onByDistributions && line.file.startsWith(machine.systemSshFolder)) return [];
-      const text = `ssh_config sets ${name} (${placeOf(line)}), which the provider does not have. ${group.note}`;
+      const text = `ssh_config sets ${name} (${describeLine(line)}), which the provider does not have. ${group.note}`;
       return { stage: group.stage, text };
     });
   });
@@ -41,8 +41,8 @@ function unknownKeywords(lines: readonly Line[]): Problem {
     const meant = nearestKeyword(line.keyword);
     // A line that is far from any keyword may be a pasted secret.
     return meant === undefined
-      ? `${placeOf(line)}: Its first word is not a keyword, so the line has no effect.`
-      : `${placeOf(line)}: ${printable(line.written, 60)} is not a keyword. Did you mean ${meant}?`;
+      ? `${describeLine(line)}: Its first word is not a keyword, so the line has no effect.`
+      : `${describeLine(line)}: ${printable(line.written, 60)} is not a keyword. Did you mean ${meant}?`;
   });
   if (lines.length > LISTED_LINES)
     sentences.push(`There are ${lines.length - LISTED_LINES} more such lines.`);

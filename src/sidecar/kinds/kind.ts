@@ -10,7 +10,7 @@ export type Handler = (socket: Socket, closed: Canceller) => Promise<void>;
 
 /** What the sidecar lends to a tunnel of any kind. */
 export interface TunnelContext {
-  readonly place: ListenAddress;
+  readonly listenAddress: ListenAddress;
   readonly session: Session;
   /** How long a connection waits for a dial. */
   readonly timeoutMs: number;

@@ -7,7 +7,7 @@ import { formatHead, type Head, parseHead, valuesOf } from './http-head.ts';
 export type ProxyProtocol = 'socks5' | 'http';
 
 /** How a request ended, in terms that both protocols can say. */
-export type Outcome =
+export type ProxyReply =
   | 'connected'
   | 'not-allowed'
   | 'refused'
@@ -18,7 +18,7 @@ export type Outcome =
   | 'bad-address-type'
   | 'too-long';
 
-const REPLIES: Readonly<Record<Outcome, { socks5: number; http: string }>> = {
+const REPLIES: Readonly<Record<ProxyReply, { socks5: number; http: string }>> = {
   connected: { socks5: 0, http: '200 Connection Established' },
   'not-allowed': { socks5: 2, http: '403 Forbidden' },
   refused: { socks5: 5, http: '502 Bad Gateway' },
@@ -35,7 +35,7 @@ const HOST_NAME = /^[\w.-]{1,255}$/;
 const PLAIN_REQUEST = /^(?!CONNECT )([A-Z-]+) [hH][tT][tT][pP]:\/\/([^\s/?]+)([/?][^ \r]*)? (HTTP\/1\.[01])$/;
 const AUTHORITY = /^(?:\[([^\]]*:[^\]]*)\]|([^:]+))(?::(\d{1,5}))?$/;
 
-export function replyFor(protocol: ProxyProtocol, outcome: Outcome): Buffer {
+export function replyFor(protocol: ProxyProtocol, outcome: ProxyReply): Buffer {
   const { socks5, http } = REPLIES[outcome];
   if (protocol === 'socks5') return Buffer.from([SOCKS.version, socks5, 0, SOCKS.ipv4, 0, 0, 0, 0, 0, 0]);
   const headers = outcome === 'connected' ? '' : 'Connection: close\r\nContent-Length: 0\r\n';
@@ -57,7 +57,7 @@ export type Greeting = { readonly answer: Buffer } & (
 
 const NOTHING = Buffer.alloc(0);
 
-function rejected(protocol: ProxyProtocol, outcome: Outcome, answer: Buffer = NOTHING): Greeting {
+function rejected(protocol: ProxyProtocol, outcome: ProxyReply, answer: Buffer = NOTHING): Greeting {
   return { state: 'rejected', answer: Buffer.concat([answer, replyFor(protocol, outcome)]) };
 }
 

@@ -16,7 +16,7 @@ function unreachable(service: Address, error: unknown): JumphostError {
 }
 
 export function openReverse(service: Address, context: TunnelContext): Behaviour {
-  const { session, place, timeoutMs } = context;
+  const { session, listenAddress, timeoutMs } = context;
   const closing = new AbortController();
 
   const accept = (stream: Stream): void => {
@@ -36,7 +36,7 @@ export function openReverse(service: Address, context: TunnelContext): Behaviour
   let listening: ReturnType<typeof session.listen> | undefined;
   const listen = (): ReturnType<typeof session.listen> => {
     if (listening) return listening;
-    listening = session.listen(place, accept, { timeoutMs, signal: closing.signal });
+    listening = session.listen(listenAddress, accept, { timeoutMs, signal: closing.signal });
     listening.catch(() => (listening = undefined));
     return listening;
   };

@@ -6,7 +6,7 @@ import { JumphostError, problemOf } from '../../model/problem.ts';
 import type { Cancellation } from '../../net/cancellation.ts';
 import { HttpExchange } from './http-exchange.ts';
 import type { Behaviour, TunnelContext } from './kind.ts';
-import { type Greeting, type Outcome, parseGreeting, replyFor } from './proxy-greeting.ts';
+import { type Greeting, type ProxyReply, parseGreeting, replyFor } from './proxy-greeting.ts';
 
 const FAREWELL_MS = 1000;
 
@@ -60,7 +60,7 @@ function badGreeting(): JumphostError {
   });
 }
 
-function outcomeOf(error: unknown): Outcome {
+function outcomeOf(error: unknown): ProxyReply {
   const { code, connectionRefused } = problemOf(error);
   if (code === 'target-not-allowed' || code === 'forwarding-refused') return 'not-allowed';
   if (code === 'target-unreachable' || code === 'direct-unreachable')

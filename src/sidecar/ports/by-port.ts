@@ -1,7 +1,7 @@
 import { type ListenAddress, overlaps } from '../../model/tunnel.ts';
 
-/** A set of things that have a place, in which those at one place are found without going through all. */
-export class ByPort<Item extends { readonly place: ListenAddress }> implements Iterable<Item> {
+/** A set of things that have a listen address, in which those at one address are found without going through all. */
+export class ByPort<Item extends { readonly listenAddress: ListenAddress }> implements Iterable<Item> {
   readonly #all = new Set<Item>();
   readonly #byPort = new Map<number, readonly Item[]>();
 
@@ -13,19 +13,22 @@ export class ByPort<Item extends { readonly place: ListenAddress }> implements I
     return this.#all.values();
   }
 
-  at(place: ListenAddress): Item[] {
-    return this.#byPort.get(place.port)?.filter((item) => overlaps(item.place, place)) ?? [];
+  at(listenAddress: ListenAddress): Item[] {
+    return (
+      this.#byPort.get(listenAddress.port)?.filter((item) => overlaps(item.listenAddress, listenAddress)) ??
+      []
+    );
   }
 
   add(item: Item): void {
-    const { port } = item.place;
+    const { port } = item.listenAddress;
     this.#all.add(item);
     this.#byPort.set(port, [...(this.#byPort.get(port) ?? []), item]);
   }
 
   /** Whether it was in the set. */
   delete(item: Item): boolean {
-    const { port } = item.place;
+    const { port } = item.listenAddress;
     const others = this.#byPort.get(port)?.filter((other) => other !== item) ?? [];
     if (others.length > 0) this.#byPort.set(port, others);
     else this.#byPort.delete(port);

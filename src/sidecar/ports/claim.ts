@@ -41,7 +41,7 @@ export interface ClaimHost {
   head(): LedgerHead;
 }
 
-type Step = Grant | ClaimRefusal | 'again';
+type ClaimStep = Grant | ClaimRefusal | 'again';
 
 export class Claimant {
   readonly #host: ClaimHost;
@@ -65,13 +65,13 @@ export class Claimant {
     }
   }
 
-  async #step(): Promise<Step> {
+  async #step(): Promise<ClaimStep> {
     const { store, name } = this.#host;
-    const { place, portSeed = this.#request.lease.key, avoid = [], ...terms } = this.#request;
+    const { listenAddress, portSeed = this.#request.lease.key, avoid = [], ...terms } = this.#request;
     const peers = await store.peers();
     const wanted: Claim = {
       ...terms,
-      place: { ...place, port: place.port ?? 0 },
+      listenAddress: { ...listenAddress, port: listenAddress.port ?? 0 },
       sidecar: name,
       isReservation: terms.isReservation === true || this.#host.head().route === null,
       health: 'running',
@@ -80,8 +80,8 @@ export class Claimant {
       findsCallers: this.#findsCallers,
       hasPluginEnded: (pid) => !isAlive(pid),
     };
-    if (place.port !== undefined)
-      return this.#follow(wanted, judge(wanted, store.tableAt(wanted.place, peers)), peers);
+    if (listenAddress.port !== undefined)
+      return this.#follow(wanted, judge(wanted, store.tableAt(wanted.listenAddress, peers)), peers);
 
     const choice = choosePort(
       wanted,
@@ -91,7 +91,7 @@ export class Claimant {
     );
     if (!choice) throw new JumphostError(noFreePort(rangeOf(wanted)));
     const { port, verdict, missed } = choice;
-    const step = await this.#follow({ ...wanted, place: { ...place, port } }, verdict, peers);
+    const step = await this.#follow({ ...wanted, listenAddress: { ...listenAddress, port } }, verdict, peers);
     if (step === 'again') return step;
     if ('rule' in step) {
       this.#unavailable.add(port);
@@ -103,28 +103,32 @@ export class Claimant {
     return { ...step, missed: { port: missed.port, heldBy } };
   }
 
-  async #follow(claim: Claim, { rulings, own, grant }: Verdict, peers: readonly Ledger[]): Promise<Step> {
+  async #follow(
+    claim: Claim,
+    { rulings, own, grant }: Verdict,
+    peers: readonly Ledger[],
+  ): Promise<ClaimStep> {
     const { store, tunnels, sharing, dispatcher } = this.#host;
-    const { place } = claim;
+    const { listenAddress } = claim;
     if (!grant) {
       const [{ rule, outcome, other }] = rulings as [Ruling];
       if (outcome === 'keep')
         return {
-          port: place.port,
+          port: listenAddress.port,
           tunnel: other.sidecar === claim.sidecar ? tunnels.find(other) : undefined,
         };
       if (outcome === 'refuse' && own?.sidecar === claim.sidecar) store.mark([own], 'claim-refused');
       return { rule, mayWait: outcome === 'wait', heldBy: this.#describe(other, claim, peers) };
     }
 
-    if (place.bastion === undefined && partiesAt(peers, place).length > 0)
+    if (listenAddress.onBastion === undefined && partiesAt(peers, listenAddress).length > 0)
       await dispatcher.listenForHandoffs();
     // The lease is published before the port is bound, so that whoever finds the port taken also finds out why.
     const tunnel = tunnels.findOrOpen(claim);
     const held = store.add(grant.lease);
     let isSecured = false;
     try {
-      isSecured = await sharing.secure(place, peers, grant.ends);
+      isSecured = await sharing.ensureListener(listenAddress, peers, grant.ends);
     } finally {
       if (!isSecured) await sharing.release([held]);
     }
@@ -137,18 +141,18 @@ export class Claimant {
         mayWait: !isSameRun(claim, other),
         heldBy: this.#describe(other, claim, peers),
       } as const);
-    return { port: place.port, tunnel, newLease: own ? undefined : held, rival };
+    return { port: listenAddress.port, tunnel, newLease: own ? undefined : held, rival };
   }
 
-  async #afterFailure({ lease, place }: Claim): Promise<Step> {
+  async #afterFailure({ lease, listenAddress }: Claim): Promise<ClaimStep> {
     const peers = await this.#host.store.peers();
-    const parties = partiesAt(peers, place).filter(({ health }) => health !== 'gone');
+    const parties = partiesAt(peers, listenAddress).filter(({ health }) => health !== 'gone');
     if (parties.length === 0) {
       const mayBeRestored = lease.portSource === 'chosen' && performance.now() < LEDGERS_RESTORED_MS;
       return mayBeRestored ? 'again' : { rule: 'other-program', mayWait: true };
     }
-    const tries = (this.#failedTries.get(place.port) ?? 0) + 1;
-    this.#failedTries.set(place.port, tries);
+    const tries = (this.#failedTries.get(listenAddress.port) ?? 0) + 1;
+    this.#failedTries.set(listenAddress.port, tries);
     const stopped = parties.find(({ health }) => health === 'stopped');
     if (tries < MOST_TRIES_AT_A_PORT && !stopped) return 'again';
     const heldBy = stopped && `the sidecar with PID ${stopped.head.process.pid}, which is stopped`;

@@ -85,15 +85,15 @@ export class Dispatcher {
     return this.#underWay > 0;
   }
 
-  accept(socket: Socket, place: ListenAddress): void {
-    if (!this.#makeRoom(socket, () => this.#host.store.at(place))) return;
+  accept(socket: Socket, listenAddress: ListenAddress): void {
+    if (!this.#makeRoom(socket, () => this.#host.store.at(listenAddress))) return;
     this.#underWay++;
-    this.#host.reporter.outputs.keep(this.#host.store.at(place));
-    const admission = this.#admit(socket, place).catch((error: unknown) => {
+    this.#host.reporter.outputs.keep(this.#host.store.at(listenAddress));
+    const admission = this.#admit(socket, listenAddress).catch((error: unknown) => {
       resetSocket(socket);
-      this.#host.reporter.failed(this.#host.store.at(place), problemOf(error));
+      this.#host.reporter.failed(this.#host.store.at(listenAddress), problemOf(error));
     });
-    this.#admissions.set(admission, place.port);
+    this.#admissions.set(admission, listenAddress.port);
     void admission.then(() => {
       this.#admissions.delete(admission);
       this.#done();
@@ -103,7 +103,7 @@ export class Dispatcher {
   /** Resolves once each connection to their ports is in its tunnel or refused, so that none is lost in between. */
   async settled(leases: Table): Promise<void> {
     const pending = [...this.#admissions].filter(([, port]) =>
-      leases.some(({ place }) => place.port === port),
+      leases.some(({ listenAddress }) => listenAddress.port === port),
     );
     await Promise.all(pending.map(([admission]) => admission));
   }
@@ -139,13 +139,13 @@ export class Dispatcher {
     }
   }
 
-  async #admit(socket: Socket, place: ListenAddress): Promise<void> {
+  async #admit(socket: Socket, listenAddress: ListenAddress): Promise<void> {
     const { store, callers, reporter, waitMs } = this.#host;
     const caller = await callers.find(socket);
     const deadline = performance.now() + waitMs;
     while (!socket.destroyed) {
       const peers = await store.peers();
-      const leases = leasesAt(store.tableAt(place, peers), place);
+      const leases = leasesAt(store.tableAt(listenAddress, peers), listenAddress);
       const situation = {
         client: clientOf(caller, [this.#host.head(), ...peers.map(({ head }) => head)]),
         leases,
@@ -153,7 +153,7 @@ export class Dispatcher {
       };
       const routing = routingFor(situation.client, leases);
       if (routing.way === 'refused') {
-        const problem = await this.#refusalOf(socket, place, caller, routing);
+        const problem = await this.#explainRefusal(socket, listenAddress, caller, routing);
         resetSocket(socket);
         if (problem && leases.length > 0)
           await reporter.refused(
@@ -174,19 +174,19 @@ export class Dispatcher {
   }
 
   /** Undefined for a client that only looked whether the port is open. */
-  async #refusalOf(
+  async #explainRefusal(
     socket: Socket,
-    place: ListenAddress,
+    listenAddress: ListenAddress,
     caller: Caller | undefined,
     { reason }: Extract<Routing, { way: 'refused' }>,
   ): Promise<Problem | undefined> {
-    const refusal = connectionRefused(reason, describeCaller(caller), place);
+    const refusal = connectionRefused(reason, describeCaller(caller), listenAddress);
     if (caller) return refusal;
     const isReadable = await once(socket, 'readable', { signal: AbortSignal.timeout(LAST_WORDS_MS) }).catch(
       () => undefined,
     );
     if (socket.readableLength > 0)
-      return reason === 'other-user' ? clientClosedAtOnce(place) : { ...refusal, lostBytes: true };
+      return reason === 'other-user' ? clientClosedAtOnce(listenAddress) : { ...refusal, lostBytes: true };
     return isReadable || socket.destroyed ? undefined : refusal;
   }
 

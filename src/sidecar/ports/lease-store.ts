@@ -36,8 +36,8 @@ export class LeaseStore {
     return [...this.#leases];
   }
 
-  at(place: ListenAddress): HeldLease[] {
-    return this.#leases.at(place);
+  at(listenAddress: ListenAddress): HeldLease[] {
+    return this.#leases.at(listenAddress);
   }
 
   /** The ledgers of the other sidecars. */
@@ -50,8 +50,10 @@ export class LeaseStore {
   }
 
   /** The part of the table that is on one port. */
-  tableAt(place: ListenAddress, peers: readonly Ledger[]): Table {
-    return this.at(place).concat(...peers.map((peer) => peer.leases((held) => overlaps(held.place, place))));
+  tableAt(listenAddress: ListenAddress, peers: readonly Ledger[]): Table {
+    return this.at(listenAddress).concat(
+      ...peers.map((peer) => peer.leases((held) => overlaps(held.listenAddress, listenAddress))),
+    );
   }
 
   /** It has an `id` already if it is from this sidecar's ledger before a kill. */
@@ -78,13 +80,16 @@ export class LeaseStore {
 
   amend(leases: Table, amended: (lease: Lease) => Lease): void {
     this.remove(leases);
-    for (const { id, lease, place, spec, isReservation, since, renews } of leases)
-      this.add({ id, lease: amended(lease), place, spec, isReservation, since, renews });
+    for (const { id, lease, listenAddress, spec, isReservation, since, renews } of leases)
+      this.add({ id, lease: amended(lease), listenAddress, spec, isReservation, since, renews });
     this.publish();
   }
 
-  noteListener(place: ListenAddress, listens: boolean): void {
-    this.#journal.set(LEDGER_KEYS.listener(formatListenAddress(place)), listens ? place : null);
+  noteListener(listenAddress: ListenAddress, listens: boolean): void {
+    this.#journal.set(
+      LEDGER_KEYS.listener(formatListenAddress(listenAddress)),
+      listens ? listenAddress : null,
+    );
   }
 
   /** What the ledger is to hold. */

@@ -7,7 +7,7 @@ import type { LeaseStore } from './lease-store.ts';
 import { listenLocally, listenOnDescriptor, PortTaken } from './listen.ts';
 
 export interface Listener {
-  readonly place: ListenAddress;
+  readonly listenAddress: ListenAddress;
   readonly servers: readonly Server[];
 }
 
@@ -15,7 +15,7 @@ export interface ListenersHost {
   readonly store: LeaseStore;
   readonly capacity: Capacity;
   readonly keeper: Keeper;
-  accept(socket: Socket, place: ListenAddress): void;
+  accept(socket: Socket, listenAddress: ListenAddress): void;
 }
 
 /** The local ports that this sidecar listens on, for its own leases and for those of other sidecars. */
@@ -31,19 +31,22 @@ export class Listeners {
     return [...this.#listeners];
   }
 
-  at(place: ListenAddress): Listener | undefined {
-    return this.allAt(place)[0];
+  at(listenAddress: ListenAddress): Listener | undefined {
+    return this.allAt(listenAddress)[0];
   }
 
-  allAt(place: ListenAddress): Listener[] {
-    return this.#listeners.at(place);
+  allAt(listenAddress: ListenAddress): Listener[] {
+    return this.#listeners.at(listenAddress);
   }
 
   /** False if the port is taken. */
-  async listen(place: ListenAddress): Promise<boolean> {
+  async listen(listenAddress: ListenAddress): Promise<boolean> {
     this.#host.capacity.takeDescriptors();
     try {
-      this.#add({ place, servers: await listenLocally(place, (socket) => this.#host.accept(socket, place)) });
+      this.#add({
+        listenAddress,
+        servers: await listenLocally(listenAddress, (socket) => this.#host.accept(socket, listenAddress)),
+      });
       return true;
     } catch (error) {
       if (error instanceof PortTaken) return false;
@@ -52,23 +55,26 @@ export class Listeners {
   }
 
   /** Takes over the sockets that the keeper has kept. */
-  inherit(place: ListenAddress, descriptors: readonly number[]): void {
-    const accept = (socket: Socket): void => this.#host.accept(socket, place);
-    this.#add({ place, servers: descriptors.map((descriptor) => listenOnDescriptor(descriptor, accept)) });
+  inherit(listenAddress: ListenAddress, descriptors: readonly number[]): void {
+    const accept = (socket: Socket): void => this.#host.accept(socket, listenAddress);
+    this.#add({
+      listenAddress,
+      servers: descriptors.map((descriptor) => listenOnDescriptor(descriptor, accept)),
+    });
   }
 
   /** Resolves once the ports are free. */
   async stop(listeners: readonly Listener[]): Promise<void> {
     for (const listener of listeners) {
       for (const server of listener.servers) server.close();
-      if (this.#listeners.delete(listener)) this.#host.store.noteListener(listener.place, false);
+      if (this.#listeners.delete(listener)) this.#host.store.noteListener(listener.listenAddress, false);
     }
     if (listeners.length > 0) await this.#host.keeper.renew();
   }
 
   #add(listener: Listener): void {
     this.#listeners.add(listener);
-    this.#host.store.noteListener(listener.place, true);
+    this.#host.store.noteListener(listener.listenAddress, true);
     this.#host.keeper.renewSoon();
   }
 }

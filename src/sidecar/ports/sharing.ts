@@ -1,7 +1,7 @@
 // One process listens on a port, whichever sidecars have leases on it. It does so for as long as any of them has one.
 import type { Ledger } from '../../control/ledger.ts';
 import { describePortHolder } from '../../control/port-holder.ts';
-import { ask, STRANGER_PATIENCE_MS } from '../../control/sidecars.ts';
+import { ask, OTHER_RUN_PATIENCE_MS } from '../../control/sidecars.ts';
 import type { Table } from '../../model/ports/table.ts';
 import { listenerStopped, portTakenMeanwhile } from '../../model/ports/wording.ts';
 import type { Problem } from '../../model/problem.ts';
@@ -25,15 +25,15 @@ export interface SharingHost {
   readonly log: Log;
   readonly failed: (leases: Table, problem: Problem) => void;
   /** Leases or ports were given up. */
-  shrank(): void;
+  onReleased(): void;
 }
 
 /** The sidecars that have a lease on the port, or listen on it. */
-export function partiesAt(peers: readonly Ledger[], place: ListenAddress): Ledger[] {
+export function partiesAt(peers: readonly Ledger[], listenAddress: ListenAddress): Ledger[] {
   return peers.filter(
     (peer) =>
-      peer.leases((held) => overlaps(held.place, place)).length > 0 ||
-      peer.listeners().some((one) => overlaps(one, place)),
+      peer.leases((held) => overlaps(held.listenAddress, listenAddress)).length > 0 ||
+      peer.listeners().some((one) => overlaps(one, listenAddress)),
   );
 }
 
@@ -56,47 +56,51 @@ export class Sharing {
     tunnels.endLeases(leases);
     store.publish();
     const peers = await store.peers();
-    const places = leases.map(({ place }) => place);
-    const told = places.map((place) => this.#tell(peers, place, []));
-    await Promise.all([this.#tidy(peers, places), tunnels.closed(), ...told]);
+    const listenAddresses = leases.map(({ listenAddress }) => listenAddress);
+    const told = listenAddresses.map((listenAddress) => this.#notifyPeers(peers, listenAddress, []));
+    await Promise.all([this.#closeUnneeded(peers, listenAddresses), tunnels.closed(), ...told]);
   }
 
   /** Sees to it that somebody listens for a lease that was just added, and ends those that it replaces. False if the port is taken. */
-  async secure(place: ListenAddress, peers: readonly Ledger[], replaced: Table): Promise<boolean> {
+  async ensureListener(
+    listenAddress: ListenAddress,
+    peers: readonly Ledger[],
+    replaced: Table,
+  ): Promise<boolean> {
     const { store, tunnels, listeners } = this.#host;
     tunnels.endLeases(
       store
-        .at(place)
+        .at(listenAddress)
         .filter((held) => replaced.some(({ id, sidecar }) => id === held.id && sidecar === held.sidecar)),
     );
     store.publish();
-    const otherListens = await this.#tell(peers, place, replaced);
-    if (replaced.length > 0) await this.#tidy(await store.peers(), [place]);
-    if (place.bastion !== undefined) {
+    const otherListens = await this.#notifyPeers(peers, listenAddress, replaced);
+    if (replaced.length > 0) await this.#closeUnneeded(await store.peers(), [listenAddress]);
+    if (listenAddress.onBastion !== undefined) {
       await tunnels.closed();
       return true;
     }
-    if (otherListens) this.watch([place]);
-    return otherListens || listeners.at(place) !== undefined || this.#listen(place);
+    if (otherListens) this.watch([listenAddress]);
+    return otherListens || listeners.at(listenAddress) !== undefined || this.#listen(listenAddress);
   }
 
   /** Answers another sidecar's `share`. It takes no turn, since that sidecar may be waiting in its own. */
-  async share(place: ListenAddress, ended: Table): Promise<boolean> {
+  async share(listenAddress: ListenAddress, ended: Table): Promise<boolean> {
     const { store, tunnels, listeners } = this.#host;
     const peers = await store.peers();
     tunnels.endLeases(ended);
-    await this.#tidy(peers, [place]);
-    if (place.bastion !== undefined) await tunnels.closed();
-    return listeners.at(place) !== undefined;
+    await this.#closeUnneeded(peers, [listenAddress]);
+    if (listenAddress.onBastion !== undefined) await tunnels.closed();
+    return listeners.at(listenAddress) !== undefined;
   }
 
   /** Other sidecars can end without a word, so their ledgers are watched while a port depends on them. */
-  watch(places: readonly ListenAddress[] = this.#sharedPlaces()): void {
+  watch(listenAddresses: readonly ListenAddress[] = this.#sharedAddresses()): void {
     if (this.#watch || this.#isClosed) return;
-    if (!places.some((place) => this.#isShared(place))) return;
+    if (!listenAddresses.some((listenAddress) => this.#isShared(listenAddress))) return;
     this.#watch = setTimeout(() => {
       void this.turns
-        .run(() => this.#keepUp())
+        .run(() => this.#watchSharedPorts())
         .catch((error: unknown) => this.#host.log(`Cannot keep up a shared port: ${String(error)}`))
         .finally(() => {
           this.#watch = undefined;
@@ -114,79 +118,89 @@ export class Sharing {
   }
 
   /** Whether one of them listens on the port. */
-  async #tell(peers: readonly Ledger[], place: ListenAddress, replaced: Table): Promise<boolean> {
-    const answers = partiesAt(peers, place)
+  async #notifyPeers(
+    peers: readonly Ledger[],
+    listenAddress: ListenAddress,
+    replaced: Table,
+  ): Promise<boolean> {
+    const answers = partiesAt(peers, listenAddress)
       .filter(({ health }) => health === 'running')
       .map(({ files }) => {
         const ends = replaced.filter(({ sidecar }) => sidecar === files.name).map(({ id }) => id);
-        const patienceMs = ends.length > 0 ? undefined : STRANGER_PATIENCE_MS;
-        return ask(files, 'share', { place, ends }, { patienceMs }).catch(() => undefined);
+        const patienceMs = ends.length > 0 ? undefined : OTHER_RUN_PATIENCE_MS;
+        return ask(files, 'share', { listenAddress, ends }, { patienceMs }).catch(() => undefined);
       });
     return (await Promise.all(answers)).includes(true);
   }
 
-  async #listen(place: ListenAddress): Promise<boolean> {
+  async #listen(listenAddress: ListenAddress): Promise<boolean> {
     const { store, listeners } = this.#host;
-    if (!(await listeners.listen(place))) return false;
+    if (!(await listeners.listen(listenAddress))) return false;
     // Its lease may have ended meanwhile.
-    if (this.#isClosed || store.at(place).length === 0)
-      await listeners.stop(listeners.all.filter((one) => one.place === place));
+    if (this.#isClosed || store.at(listenAddress).length === 0)
+      await listeners.stop(listeners.all.filter((one) => one.listenAddress === listenAddress));
     store.publish();
     return true;
   }
 
-  /** Closes the listeners at these places, and the tunnels, that no lease needs, here or in another sidecar. */
-  async #tidy(peers: readonly Ledger[], places: readonly ListenAddress[]): Promise<void> {
+  /** Closes the listeners at these addresses, and the tunnels, that no lease needs, here or in another sidecar. */
+  async #closeUnneeded(peers: readonly Ledger[], listenAddresses: readonly ListenAddress[]): Promise<void> {
     const { store, tunnels, listeners } = this.#host;
-    const ports = new Set(places.map(({ port }) => port));
+    const ports = new Set(listenAddresses.map(({ port }) => port));
     const leases = [
-      ...places.flatMap((place) => store.at(place)),
-      ...peers.flatMap((peer) => peer.leases(({ place }) => ports.has(place.port))),
+      ...listenAddresses.flatMap((listenAddress) => store.at(listenAddress)),
+      ...peers.flatMap((peer) => peer.leases(({ listenAddress }) => ports.has(listenAddress.port))),
     ];
-    const needed = new Set(leases.map(({ place }) => formatListenAddress(place)));
-    const candidates = new Set(places.flatMap((place) => listeners.allAt(place)));
+    const needed = new Set(leases.map(({ listenAddress }) => formatListenAddress(listenAddress)));
+    const candidates = new Set(listenAddresses.flatMap((listenAddress) => listeners.allAt(listenAddress)));
     const stopped = listeners.stop(
-      [...candidates].filter(({ place }) => !needed.has(formatListenAddress(place))),
+      [...candidates].filter(({ listenAddress }) => !needed.has(formatListenAddress(listenAddress))),
     );
     tunnels.closeUnleased(peers);
     store.publish();
-    this.watch(places);
+    this.watch(listenAddresses);
     await stopped;
-    this.#host.shrank();
+    this.#host.onReleased();
   }
 
   /** This sidecar listens only for others there, or another listens for it. */
-  #isShared(place: ListenAddress): boolean {
+  #isShared(listenAddress: ListenAddress): boolean {
     const { store, tunnels, listeners } = this.#host;
-    if (place.bastion !== undefined) return false;
-    return listeners.at(place) ? store.at(place).length === 0 : tunnels.at(place).length > 0;
+    if (listenAddress.onBastion !== undefined) return false;
+    return listeners.at(listenAddress)
+      ? store.at(listenAddress).length === 0
+      : tunnels.at(listenAddress).length > 0;
   }
 
-  #sharedPlaces(): ListenAddress[] {
+  #sharedAddresses(): ListenAddress[] {
     const { tunnels, listeners } = this.#host;
     return [...listeners.all, ...tunnels.all]
-      .map(({ place }) => place)
-      .filter((place) => this.#isShared(place));
+      .map(({ listenAddress }) => listenAddress)
+      .filter((listenAddress) => this.#isShared(listenAddress));
   }
 
-  async #keepUp(): Promise<void> {
+  async #watchSharedPorts(): Promise<void> {
     const { store, listeners, log, failed } = this.#host;
     const peers = await store.peers();
-    const shared = new Map(this.#sharedPlaces().map((place) => [formatListenAddress(place), place]));
-    await this.#tidy(peers, [...shared.values()]);
-    const holders = new ByPort<{ place: ListenAddress; peer: Ledger }>();
-    for (const peer of peers) for (const place of peer.listeners()) holders.add({ place, peer });
-    for (const place of shared.values()) {
-      if (store.at(place).length === 0 || listeners.at(place)) continue;
-      const holder = holders.at(place)[0]?.peer;
-      if (holder?.health === 'stopped') failed(store.at(place), listenerStopped(holder.head.process.pid));
+    const shared = new Map(
+      this.#sharedAddresses().map((listenAddress) => [formatListenAddress(listenAddress), listenAddress]),
+    );
+    await this.#closeUnneeded(peers, [...shared.values()]);
+    const holders = new ByPort<{ listenAddress: ListenAddress; peer: Ledger }>();
+    for (const peer of peers)
+      for (const listenAddress of peer.listeners()) holders.add({ listenAddress, peer });
+    for (const listenAddress of shared.values()) {
+      if (store.at(listenAddress).length === 0 || listeners.at(listenAddress)) continue;
+      const holder = holders.at(listenAddress)[0]?.peer;
+      if (holder?.health === 'stopped')
+        failed(store.at(listenAddress), listenerStopped(holder.head.process.pid));
       if (holder) continue;
-      const tries = (this.#failedTakeOvers.get(place.port) ?? 0) + 1;
-      this.#failedTakeOvers.set(place.port, tries);
-      if (await this.#listen(place))
-        log(`Took over ${formatListenAddress(place)} from a sidecar that no longer listens`);
+      const tries = (this.#failedTakeOvers.get(listenAddress.port) ?? 0) + 1;
+      this.#failedTakeOvers.set(listenAddress.port, tries);
+      if (await this.#listen(listenAddress))
+        log(`Took over ${formatListenAddress(listenAddress)} from a sidecar that no longer listens`);
       else if (tries === TRIES_BEFORE_WARNING)
-        failed(store.at(place), portTakenMeanwhile(await describePortHolder(place.port)));
+        failed(store.at(listenAddress), portTakenMeanwhile(await describePortHolder(listenAddress.port)));
     }
   }
 }

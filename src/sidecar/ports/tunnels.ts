@@ -14,10 +14,10 @@ import type { LeaseStore } from './lease-store.ts';
 /** A client's last bytes may still be on their way when its tunnel closes. */
 const CLOSE_GRACE_MS = 300;
 
-type Way = Pick<HeldLease, 'place' | 'spec'>;
+type PortAndTarget = Pick<HeldLease, 'listenAddress' | 'spec'>;
 
-function isSameWay(one: Way, other: Way): boolean {
-  return one.place.host === other.place.host && isDeepStrictEqual(one.spec, other.spec);
+function isSameWay(one: PortAndTarget, other: PortAndTarget): boolean {
+  return one.listenAddress.host === other.listenAddress.host && isDeepStrictEqual(one.spec, other.spec);
 }
 
 export interface TunnelsHost extends Omit<TunnelHost, 'failed' | 'connectionBegan' | 'checkHostKeys'> {
@@ -55,20 +55,20 @@ export class Tunnels {
     return this.isClosing || this.all.some(({ connections }) => connections.count > 0);
   }
 
-  at(place: ListenAddress): Tunnel[] {
-    return this.#open.at(place);
+  at(listenAddress: ListenAddress): Tunnel[] {
+    return this.#open.at(listenAddress);
   }
 
-  find(way: Way): Tunnel | undefined {
-    return this.at(way.place).find((tunnel) => isSameWay(tunnel, way));
+  find(way: PortAndTarget): Tunnel | undefined {
+    return this.at(way.listenAddress).find((tunnel) => isSameWay(tunnel, way));
   }
 
-  findOrOpen(way: Way): Tunnel {
+  findOrOpen(way: PortAndTarget): Tunnel {
     return this.find(way) ?? this.#newTunnel(way);
   }
 
   leasesOf(tunnel: Tunnel): Table {
-    return this.#host.store.at(tunnel.place).filter((held) => isSameWay(held, tunnel));
+    return this.#host.store.at(tunnel.listenAddress).filter((held) => isSameWay(held, tunnel));
   }
 
   /** Ends the leases. Their tunnels stay until `closeUnleased`. */
@@ -86,8 +86,8 @@ export class Tunnels {
       }
       // A lease that was renewed in another sidecar leads to the same place, so connections are left to finish.
       const isRenewed = (): boolean =>
-        tunnel.place.bastion === undefined &&
-        leasesAt(this.#host.store.tableAt(tunnel.place, peers), tunnel.place).some((held) =>
+        tunnel.listenAddress.onBastion === undefined &&
+        leasesAt(this.#host.store.tableAt(tunnel.listenAddress, peers), tunnel.listenAddress).some((held) =>
           former.some((old) => isSameTunnel(old, held)),
         );
       if (tunnel.connections.count === 0 || !isRenewed()) this.#close(tunnel);
@@ -108,7 +108,7 @@ export class Tunnels {
     return leases.length > 0 ? leases : (this.#formerLeases.get(tunnel) ?? []);
   }
 
-  #newTunnel({ spec, place }: Way): Tunnel {
+  #newTunnel({ spec, listenAddress }: PortAndTarget): Tunnel {
     if (this.#open.size >= LIMITS.tunnelsPerSidecar) {
       throw new JumphostError({
         code: 'limit',
@@ -121,7 +121,12 @@ export class Tunnels {
     const connectionBegan = (): void => this.#host.outputs.keep(this.leasesOf(tunnel));
     const checkHostKeys = (): void =>
       this.#host.keyWitness.checkRuns(() => this.#holdersOf(tunnel).map(({ lease }) => lease));
-    const tunnel: Tunnel = new Tunnel(spec, place, { ...this.#host, failed, connectionBegan, checkHostKeys });
+    const tunnel: Tunnel = new Tunnel(spec, listenAddress, {
+      ...this.#host,
+      failed,
+      connectionBegan,
+      checkHostKeys,
+    });
     this.#open.add(tunnel);
     return tunnel;
   }
@@ -136,7 +141,7 @@ export class Tunnels {
       this.pastTraffic.received += traffic.received;
       this.#closing.delete(closing);
       this.#host.log(
-        `Closed ${formatListenAddress(tunnel.place)} for ${formatSpec(tunnel.spec)} after ${total} connections`,
+        `Closed ${formatListenAddress(tunnel.listenAddress)} for ${formatSpec(tunnel.spec)} after ${total} connections`,
       );
       for (const problem of problems) this.#host.failed(holders, problem);
       this.#host.connectionEnded();

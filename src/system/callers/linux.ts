@@ -1,5 +1,5 @@
 import { readlinkSync } from 'node:fs';
-import { orElse, statOf } from '../proc.ts';
+import { orElse, readStat } from '../proc.ts';
 import {
   type Ancestor,
   ancestorsFrom,
@@ -9,12 +9,12 @@ import {
   unixUser,
 } from './caller.ts';
 import { openSocketLookup, type SocketLookup } from './socket-diag.ts';
-import { holdersOf } from './socket-holders.ts';
+import { findHolders } from './socket-holders.ts';
 import { findInTables, type SocketRow } from './socket-table.ts';
 
 function ancestorsOf(holder: number): Ancestor[] {
   return ancestorsFrom(holder, (pid) => {
-    const facts = statOf(pid);
+    const facts = readStat(pid);
     return facts && { ...facts, program: orElse('', () => readlinkSync(`/proc/${pid}/exe`)) };
   });
 }
@@ -37,7 +37,7 @@ async function findCallers(
   lookUp: SocketLookup,
 ): Promise<(Caller | undefined)[]> {
   const sockets = await findOpenSockets(connections, lookUp);
-  const holders = await holdersOf([...sockets.values()].map(({ inode }) => inode));
+  const holders = await findHolders([...sockets.values()].map(({ inode }) => inode));
   const lineages = new Map([...new Set(holders.values())].map((pid) => [pid, ancestorsOf(pid)]));
   const lineageOf = (inode: string): Ancestor[] => lineages.get(holders.get(inode) ?? 0) ?? [];
   // A client that has left meanwhile must not pass for one that belongs to no run.

@@ -24,7 +24,7 @@ function* descriptors(): Generator<(typeof recent)[number]> {
 }
 
 /** The PID of a process that holds each socket, by inode. Another user's and another container's are hidden. */
-export async function holdersOf(inodes: readonly string[]): Promise<Map<string, number>> {
+export async function findHolders(inodes: readonly string[]): Promise<Map<string, number>> {
   const wanted = new Map(inodes.map((inode) => [`socket:[${inode}]`, inode]));
   const holders = new Map<string, number>();
   if (wanted.size === 0) return holders;

@@ -10,19 +10,20 @@ export interface SocketRow {
 }
 
 const TABLES = ['tcp', 'tcp6'] as const;
-type Table = (typeof TABLES)[number];
+type SocketTable = (typeof TABLES)[number];
 
 /** The table is not read in one piece, so a row that moves meanwhile can be missed. */
 const TRIES = 3;
 const MAPPED_PREFIX = Buffer.from('00000000000000000000ffff', 'hex');
 const LISTENING = '0A';
 
-const readTable = (table: Table): Promise<string> => readFile(`/proc/net/${table}`, 'latin1').catch(() => '');
+const readTable = (table: SocketTable): Promise<string> =>
+  readFile(`/proc/net/${table}`, 'latin1').catch(() => '');
 
 const hexPort = (port: number): string => port.toString(16).toUpperCase().padStart(4, '0');
 
 /** As the kernel prints an end: the address in words of the processor's byte order, and the port. */
-export function printedEnd({ host, port }: Ends['client'], table: Table): string {
+export function printedEnd({ host, port }: Ends['client'], table: SocketTable): string {
   const plain = ipBytes(host);
   // Java, for one, makes IPv4 connections from IPv6 sockets.
   const address = table === 'tcp6' && plain.length === 4 ? Buffer.concat([MAPPED_PREFIX, plain]) : plain;

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { answerHandshake } from '../../../src/legs/aws-ssm/handshake.ts';
 import { decode, encodeAcknowledgement, encodePart } from '../../../src/legs/aws-ssm/message.ts';
-import { COMMAND, encodeFrame, FrameReader } from '../../../src/legs/aws-ssm/smux.ts';
+import { COMMAND, encodeFrame, SmuxFrameReader } from '../../../src/legs/aws-ssm/smux.ts';
 
 const SEEDED = { seed: 1, numRuns: 300 };
 const bytes = (maxLength) => fc.uint8Array({ maxLength, size: 'max' }).map((array) => Buffer.from(array));
@@ -93,7 +93,7 @@ describe('smux', () => {
   test('frames are the same wherever the messages cut them', () => {
     const property = fc.property(frames, fc.array(fc.nat(40), { size: 'large' }), (sent, cuts) => {
       let rest = Buffer.concat(sent.map(({ command, stream, data }) => encodeFrame(command, stream, data)));
-      const reader = new FrameReader();
+      const reader = new SmuxFrameReader();
       const read = [...cuts, Infinity].flatMap((length) => {
         const piece = rest.subarray(0, length);
         rest = rest.subarray(piece.length);
@@ -107,7 +107,7 @@ describe('smux', () => {
   test.each(['0202000003000000', '0104000003000000', '0101010003000000'])(
     'the header %s is refused',
     (hex) => {
-      expect(new FrameReader().read(Buffer.from(hex, 'hex'))).toBeUndefined();
+      expect(new SmuxFrameReader().read(Buffer.from(hex, 'hex'))).toBeUndefined();
     },
   );
 });

@@ -1,7 +1,7 @@
 import { constants, inflateSync } from 'node:zlib';
 import {
   dataHeader,
-  FrameReader,
+  SpdyFrameReader,
   PING,
   pingFrame,
   synStream,
@@ -14,7 +14,7 @@ test('frames are read alike however the stream is cut', () => {
   ]);
 
   for (let size = 1; size <= bytes.length; size++) {
-    const [reader, frames] = [new FrameReader(), []];
+    const [reader, frames] = [new SpdyFrameReader(), []];
     for (let at = 0; at < bytes.length; at += size)
       frames.push(...reader.read(bytes.subarray(at, at + size)));
 

@@ -48,7 +48,7 @@ test.each([
   ['127.0.0.1', '127.0.0.2', false],
 ])('a listener on %s rules out one on %s: %s', (one, other, expected) => {
   expect(overlaps({ host: one, port: 1 }, { host: other, port: 1 })).toBe(expected);
-  expect(overlaps({ host: one, port: 1 }, { host: other, port: 1, bastion: 'b:22' })).toBe(false);
+  expect(overlaps({ host: one, port: 1 }, { host: other, port: 1, onBastion: 'b:22' })).toBe(false);
 });
 
 test.each([

@@ -1,5 +1,5 @@
 // Leases for the tables of cases. Each takes a block's id and any number of changes.
-import { placeOf, specOf } from './machine.ts';
+import { listenAddressOf, specOf } from './machine.ts';
 
 export const PORT = 20_000;
 export const KEY = '00000000aaaaaaaa';
@@ -14,7 +14,7 @@ export function held(state, blockId, ...changes) {
     sidecar = 'one',
     isReservation = false,
     health = 'running',
-    place = placeOf(PORT),
+    listenAddress = listenAddressOf(PORT),
     findsCallers = true,
     mayMove,
     suppliesSecrets,
@@ -36,7 +36,7 @@ export function held(state, blockId, ...changes) {
     ...{
       lease: { ...defaults, blockId, state, ...lease },
       spec: specOf(target),
-      place,
+      listenAddress,
       id: ++since,
       since,
       renews,

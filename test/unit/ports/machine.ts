@@ -15,7 +15,7 @@ export interface Way {
   digest: string;
 }
 
-export const placeOf = (port: number, bastion?: string) => ({ host: '127.0.0.1', port, bastion });
+export const listenAddressOf = (port: number, onBastion?: string) => ({ host: '127.0.0.1', port, onBastion });
 export const specOf = (host: string, kind = 'forward') => ({ kind, target: { host, port: 80 } });
 
 export class Machine {
@@ -42,7 +42,7 @@ export class Machine {
       id,
       since: id,
       spec: specOf(target, isReverse ? 'reverse' : 'forward'),
-      place: placeOf(port ?? 0, isReverse ? way.hostname : undefined),
+      listenAddress: listenAddressOf(port ?? 0, isReverse ? way.hostname : undefined),
       sidecar: this.#sidecarOf(way),
       health: 'running',
       findsCallers: this.findsCallers,
@@ -64,15 +64,15 @@ export class Machine {
   /** The lease through which the client's connection to a local port goes, if any. */
   carrierFor(client, port: number) {
     const seen = this.findsCallers ? client : { isThisUserOrRoot: false, runs: [] };
-    const routing = routingFor(seen, leasesAt(this.leases, placeOf(port)));
+    const routing = routingFor(seen, leasesAt(this.leases, listenAddressOf(port)));
     return routing.way === 'tunnel' ? routing.carrier : undefined;
   }
 
   /** The leases that a port on a site's bastion leads to. */
   listenersAt(site: string, port: number) {
     return this.leases.filter(
-      ({ place, way, health }) =>
-        place.bastion && place.port === port && way.site === site && health === 'running',
+      ({ listenAddress, way, health }) =>
+        listenAddress.onBastion && listenAddress.port === port && way.site === site && health === 'running',
     );
   }
 
@@ -102,14 +102,14 @@ export class Machine {
       ({ lease, health }) => health === 'gone' && isSameOwner(lease.owner, owner),
     )) {
       if (isSuperseded(lost, this.leases)) continue;
-      const { lease, way, spec, place, isReservation } = lost;
+      const { lease, way, spec, listenAddress, isReservation } = lost;
       const request = {
         lease,
         isReservation,
         way,
         target: spec.target.host,
-        isReverse: Boolean(place.bastion),
-        port: place.port,
+        isReverse: Boolean(listenAddress.onBastion),
+        port: listenAddress.port,
         reopens: lost.sidecar,
       };
       if (this.open(request, hasPluginEnded).port) this.leases = this.leases.filter((held) => held !== lost);
@@ -124,9 +124,10 @@ export class Machine {
       return outcome === 'keep' ? { port } : { rule };
     }
     this.leases = this.leases.filter((held) => held.health === 'gone' || !grant.ends.includes(held));
-    const { id, sidecar, isReservation, health, place, spec } = wanted;
+    const { id, sidecar, isReservation, health, listenAddress, spec } = wanted;
     const isAnother = (held) => held.sidecar !== sidecar || held.spec.target.host !== spec.target.host;
-    if (place.bastion && this.listenersAt(way.site, port).some(isAnother)) return { rule: 'bastion-decides' };
+    if (listenAddress.onBastion && this.listenersAt(way.site, port).some(isAnother))
+      return { rule: 'bastion-decides' };
     this.leases.push({ ...grant.lease, id, sidecar, isReservation, health, way });
     return { port };
   }

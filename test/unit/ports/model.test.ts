@@ -59,7 +59,9 @@ test.each([
 test('the model finds crossed requests if a port leads to one tunnel for every client', () => {
   class Unasking extends Machine {
     carrierFor(client, port) {
-      const [first] = this.leases.filter(({ place }) => place.port === port && !place.bastion);
+      const [first] = this.leases.filter(
+        ({ listenAddress }) => listenAddress.port === port && !listenAddress.onBastion,
+      );
       return first && super.carrierFor({ ...client, runs: [first.lease.owner] }, port);
     }
   }

@@ -50,7 +50,7 @@ export function checkEveryClient(machine: Machine, runs): number {
     }
   }
   if (!machine.findsCallers) return served;
-  for (const port of new Set(machine.leases.map(({ place }) => place.port))) {
+  for (const port of new Set(machine.leases.map(({ listenAddress }) => listenAddress.port))) {
     if (machine.carrierFor({ isThisUserOrRoot: false, runs: [] }, port))
       throw new Violation('stranger admitted', String(port));
     // A dependent may have kept any address from an earlier run.

@@ -14,7 +14,7 @@ import {
   reserved,
   RUN,
 } from './leases.ts';
-import { placeOf } from './machine.ts';
+import { listenAddressOf } from './machine.ts';
 
 const clientOf = (...runs) => ({ isThisUserOrRoot: true, runs });
 const [ofRun, ofOtherRun, terminal] = [clientOf(RUN), clientOf(OTHER_RUN), clientOf()];
@@ -51,6 +51,6 @@ test.each([
   ["a run's reservation beside another run's tunnel", ofRun, [recorded('a', reserved), configured('b', otherRun)], 'reserved'],
   ["a run's killed sidecar beside another's", ofRun, [configured('a', { health: 'gone' }), configured('b', otherRun, otherRoute)], 'sidecar-lost'],
 ])('%s', (_, client, table, expected) => {
-  const routing = routingFor(client, leasesAt(table, placeOf(PORT)));
+  const routing = routingFor(client, leasesAt(table, listenAddressOf(PORT)));
   expect(routing.carrier?.sidecar ?? routing.reason ?? routing.way).toBe(expected);
 });

@@ -19,9 +19,9 @@ import {
   reserved,
   saved,
 } from './leases.ts';
-import { placeOf } from './machine.ts';
+import { listenAddressOf } from './machine.ts';
 
-const remote = { place: placeOf(PORT, 'bastion:22') };
+const remote = { listenAddress: listenAddressOf(PORT, 'bastion:22') };
 const keepsPort = { portSource: 'recorded', mayMove: true };
 const digest = { settingsDigest: 'digest' };
 const laterPlugin = { plugin: { pid: 12, startedAt: Infinity } };
@@ -40,7 +40,7 @@ const CASES = [
   ['a second set of secrets', [saved('a')], saved('a', otherRoute, { suppliesSecrets: true }), 'aliases-offer-different-secrets refuse'],
   ['an equal block', [configured('a')], configured('b'), 'same-tunnel share'],
   ['a block with other credentials', [configured('a')], configured('b', otherRoute), 'two-blocks refuse'],
-  ['another address to listen on', [configured('a')], configured('b', { place: { host: '0.0.0.0', port: PORT } }), 'two-blocks refuse'],
+  ['another address to listen on', [configured('a')], configured('b', { listenAddress: { host: '0.0.0.0', port: PORT } }), 'two-blocks refuse'],
 
   ['another run', [configured('a')], configured('b', otherRun, otherRoute, api), 'each-run-has-its-own-tunnel share'],
   ['a PID that was reused', [recorded('a')], configured('a', { owner: { pid: 10, startedAt: '2' } }, api), 'each-run-has-its-own-tunnel share'],
@@ -113,10 +113,14 @@ test.each([
   ["another run's tunnel", [configured('a', otherRun, otherRoute)], { port: PORT, missed: undefined }],
   ['another route', [configured('a', otherRoute)], { port: PORT + 1, missed: { port: PORT } }],
   ['a state that is yet to be planned', [recorded('a', api)], { port: PORT + 1, missed: { port: PORT } }],
-  ["the run's earlier choice", [configured('a', chosen, { place: placeOf(PORT + 7) })], { port: PORT + 7 }],
+  [
+    "the run's earlier choice",
+    [configured('a', chosen, { listenAddress: listenAddressOf(PORT + 7) })],
+    { port: PORT + 7 },
+  ],
   [
     "another alias's choice",
-    [configured('a', chosen, { place: placeOf(PORT + 7) }, otherRoute)],
+    [configured('a', chosen, { listenAddress: listenAddressOf(PORT + 7) }, otherRoute)],
     { port: PORT },
   ],
 ])('the choice of a port, given %s', (_, table, expected) => {

@@ -306,11 +306,11 @@ export class Model {
     }
     if (block.port !== undefined) return this.#open(run, slot, block, { blockId: old.id, port: block.port });
 
-    const isKept = ({ lease, place }) =>
+    const isKept = ({ lease, listenAddress }) =>
       lease.owner === run.owner &&
       lease.blockId === old.id &&
       lease.state === 'kept' &&
-      place.port === old.at;
+      listenAddress.port === old.at;
     const isNewTarget = block.target !== old.target;
     const leaves = run.savedPlan ? shown !== old.at : isNewTarget && !this.#machine.leases.some(isKept);
     if (!leaves) {

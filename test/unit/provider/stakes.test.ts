@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs/minimal.js';
 import { coreOf } from '../../../src/provider/resume/core.ts';
 import { readChanges } from '../../../src/provider/resume/plan-changes.ts';
-import { changesAnythingElse, mayMend, needOf } from '../../../src/provider/resume/stakes.ts';
+import { changesAnythingElse, planMayRepair, needOf } from '../../../src/provider/resume/stakes.ts';
 
 const OURS = 'provider["terraform.local/local/jumphost"]';
 const [CREATE, READ, UPDATE, DELETE, REPLACE, FORGET, NINE] = [1, 2, 3, 5, 6, 8, 9];
@@ -61,7 +61,7 @@ test.each([
   [{ [TUNNEL]: DELETE, 'instance.bastion': DELETE }, false],
   [{ [LINKED]: CREATE }, false],
 ])('whether %j may mend the tunnel is %j', (actions, expected) => {
-  expect(mayMend(tunnel, planOf(actions), [])).toBe(expected);
+  expect(planMayRepair(tunnel, planOf(actions), [])).toBe(expected);
 });
 
 test('the two products began to configure idle providers in different releases', () => {

@@ -111,7 +111,7 @@ describe('two runs on one port', () => {
     expect([sidecar.streams.length, second.streams.length]).toEqual([1, 1]);
 
     await killAll([owner.pid]);
-    await sidecar.ask('share', { place: { host: '127.0.0.1', port }, ends: [] });
+    await sidecar.ask('share', { listenAddress: { host: '127.0.0.1', port }, ends: [] });
 
     expect([await reached(other), await reached('terminal')]).toEqual(['production', 'production']);
   });

@@ -3,7 +3,7 @@ import type { Protocol } from 'ssh2/lib/client.js';
 import { type Address, formatAddress, formatTarget, type Target } from '../../../model/address.ts';
 import { Sender } from './sender.ts';
 import { Channel, type PeerEnd, type Shared } from './stream.ts';
-import { type Path, SMALLEST_WINDOW } from './window.ts';
+import { type PathEstimate, SMALLEST_WINDOW } from './window.ts';
 
 const PACKET_BYTES = 32 * 1024;
 /** TCP acknowledges two full segments at once. */
@@ -16,15 +16,15 @@ const LAST_ID = 2 ** 32 - 1;
 export const REFUSAL = { prohibited: 1, unknownChannelType: 3 } as const;
 
 /** The server's refusal of a channel. Its words are not yet printable. */
-export interface Refusal {
+export interface ChannelRefusal {
   readonly reason: number;
   readonly words: string;
 }
 
 /** Gets nothing once the channel is open, and `lost` if no answer will come. */
-export type OnAnswer = (failure?: Refusal | 'lost') => void;
+export type OnAnswer = (failure?: ChannelRefusal | 'lost') => void;
 
-interface Offer extends PeerEnd {
+interface IncomingChannel extends PeerEnd {
   readonly type: string;
   readonly data: { readonly destIP?: string; readonly destPort?: number };
 }
@@ -32,7 +32,7 @@ interface Offer extends PeerEnd {
 /** The channels of one SSH connection. It takes their messages in place of ssh2's client. */
 export class Channels {
   readonly #protocol: () => Protocol;
-  readonly #path: Path = { roundTripMs: Infinity, answers: 0 };
+  readonly #path: PathEstimate = { roundTripMs: Infinity, answers: 0 };
   readonly #shared: Shared;
   /** Until the server has closed them, since it may use their numbers that long. */
   readonly #open = new Map<number, Channel>();
@@ -57,7 +57,7 @@ export class Channels {
   get handlers(): object {
     const [open, asked] = [this.#open, this.#asked];
     return {
-      CHANNEL_OPEN: (_: unknown, offer: Offer) => this.#answerOffer(offer),
+      CHANNEL_OPEN: (_: unknown, offer: IncomingChannel) => this.#answerOffer(offer),
       CHANNEL_OPEN_CONFIRMATION: (_: unknown, peer: PeerEnd & { recipient: number }) => {
         const request = asked.get(peer.recipient);
         if (!request) return;
@@ -133,14 +133,14 @@ export class Channels {
     for (const id of this.#asked.keys()) this.#settle(id, 'lost');
   }
 
-  #settle(id: number, failure?: Refusal | 'lost'): void {
+  #settle(id: number, failure?: ChannelRefusal | 'lost'): void {
     const request = this.#asked.get(id);
     this.#asked.delete(id);
     request?.onAnswer(failure);
   }
 
   /** A server may open a channel only from a port on which it was asked to listen. */
-  #answerOffer(offer: Offer): void {
+  #answerOffer(offer: IncomingChannel): void {
     const protocol = this.#protocol();
     const { destIP: host = '', destPort: port = 0 } = offer.data;
     const isForwarded = offer.type === 'forwarded-tcpip';

@@ -4,7 +4,7 @@ import { formatDuration } from '../../../model/duration.ts';
 import { LIMITS } from '../../../model/limits.ts';
 import { JumphostError, type Problem } from '../../../model/problem.ts';
 import { printable } from '../../../system/printable.ts';
-import { type Channels, REFUSAL, type Refusal } from './channels.ts';
+import { type Channels, REFUSAL, type ChannelRefusal } from './channels.ts';
 import type { Channel } from './stream.ts';
 
 /** Asks `hop` to connect to `target`. */
@@ -31,7 +31,7 @@ export function openChannel(
   });
 }
 
-function explain(failure: Refusal | 'lost', target: Target, hop: string): Problem {
+function explain(failure: ChannelRefusal | 'lost', target: Target, hop: string): Problem {
   const name = formatTarget(target);
   const isSocket = 'socketPath' in target;
   if (failure === 'lost') {

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import type { Path } from './window.ts';
+import type { PathEstimate } from './window.ts';
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -21,7 +21,7 @@ const SMALL_WRITE = 4 * KIB;
 const DOWNLOAD = { bytes: KIB, gapMs: 50 };
 
 /** A channel, as the sender sees it. */
-export interface Source {
+export interface PacketSource {
   /** Sends one packet if it can, and returns the number of bytes in it. */
   sendPacket(): number;
 }
@@ -35,10 +35,10 @@ export interface Source {
  */
 export class Sender {
   readonly #transport: Writable;
-  readonly #path: Path;
+  readonly #path: PathEstimate;
   readonly #probe: (onAnswer: () => void) => void;
   /** In the order of their turns. */
-  readonly #waiting = new Set<Source>();
+  readonly #waiting = new Set<PacketSource>();
   #limit = IN_FLIGHT.first;
   #sent = 0;
   #probed = 0;
@@ -50,14 +50,14 @@ export class Sender {
   /** All the time so far in which data was coming in. */
   #downloadMs = 0;
 
-  constructor(transport: Writable, path: Path, probe: (onAnswer: () => void) => void) {
+  constructor(transport: Writable, path: PathEstimate, probe: (onAnswer: () => void) => void) {
     this.#transport = transport.on('drain', () => this.#serve());
     this.#path = path;
     this.#probe = probe;
   }
 
   /** `source` has so many bytes to send. */
-  offer(source: Source, bytes: number): void {
+  offer(source: PacketSource, bytes: number): void {
     if (this.#waiting.size === 0 && performance.now() - this.#adaptedAt > FORGET_MS) {
       this.#adaptedAt = Infinity;
       this.#setLimit(Math.min(this.#limit, IN_FLIGHT.first));
@@ -90,7 +90,7 @@ export class Sender {
     this.#isServing = false;
   }
 
-  #send(source: Source): number {
+  #send(source: PacketSource): number {
     const bytes = source.sendPacket();
     if (bytes === 0) return 0;
     this.#sent += bytes;

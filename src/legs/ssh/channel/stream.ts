@@ -1,7 +1,7 @@
 import { Duplex } from 'node:stream';
 import type { Protocol } from 'ssh2/lib/client.js';
-import type { Sender, Source } from './sender.ts';
-import { type Path, ReceiveWindow } from './window.ts';
+import type { Sender, PacketSource } from './sender.ts';
+import { type PathEstimate, ReceiveWindow } from './window.ts';
 
 type Done = (error?: Error | null) => void;
 
@@ -15,7 +15,7 @@ export interface PeerEnd {
 
 /** What the channels of one connection share. */
 export interface Shared {
-  readonly path: Path;
+  readonly path: PathEstimate;
   readonly sender: Sender;
   /** How many bytes the server may have passed on to a target without refilling the window. */
   unreportedBytes: number;
@@ -25,7 +25,7 @@ export interface Shared {
  * An SSH channel (RFC 4254, section 5) that behaves as a socket does, which ssh2's own does not: it ends only if the
  * peer ended it, fails if the connection is lost, always emits `close`, and buffers no more than its window.
  */
-export class Channel extends Duplex implements Source {
+export class Channel extends Duplex implements PacketSource {
   readonly #protocol: Protocol;
   readonly #shared: Shared;
   readonly #window: ReceiveWindow;

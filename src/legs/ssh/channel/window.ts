@@ -19,7 +19,7 @@ const GIVE_WAY_ROUND_TRIPS = 2 * HEADROOM;
 const LARGEST_ANSWER = 8 * KIB;
 
 /** What the windows of one SSH connection share. */
-export interface Path {
+export interface PathEstimate {
   roundTripMs: number;
   /** How many small answers have arrived, on all channels. */
   answers: number;
@@ -31,7 +31,7 @@ export interface Path {
  * It gives way while other channels exchange small messages, which would queue behind its data.
  */
 export class ReceiveWindow {
-  readonly #path: Path;
+  readonly #path: PathEstimate;
   #size = SMALLEST_WINDOW;
   /** What the peer may still send. */
   #credit = SMALLEST_WINDOW;
@@ -42,7 +42,7 @@ export class ReceiveWindow {
   #answersIfAlone: number;
   #givesWayUntil = -Infinity;
 
-  constructor(path: Path, now: number) {
+  constructor(path: PathEstimate, now: number) {
     this.#path = path;
     this.#sampleStart = now;
     this.#answersIfAlone = path.answers;

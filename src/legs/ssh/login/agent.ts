@@ -4,7 +4,7 @@ import { userInfo } from 'node:os';
 import { formatDuration } from '../../../model/duration.ts';
 import { errnoOf } from '../../../model/problem.ts';
 import { printable } from '../../../system/printable.ts';
-import type { Session } from '../client.ts';
+import type { SshSession } from '../client.ts';
 import { parsePublicKey, type PublicKey } from '../keys/public-key.ts';
 import { Reader, strings, uint32 } from '../wire.ts';
 
@@ -23,7 +23,7 @@ const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 /** An agent, and the login that it is asked about. */
 export interface Agent {
   readonly path: string;
-  readonly session: Session;
+  readonly session: SshSession;
 }
 
 export interface AgentKey {

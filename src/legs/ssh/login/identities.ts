@@ -1,6 +1,6 @@
 import type { Attempt } from '../../../dial/attempt.ts';
 import { messageOf } from '../../../model/problem.ts';
-import type { Session } from '../client.ts';
+import type { SshSession } from '../client.ts';
 import { KeyError } from '../keys/key-text.ts';
 import type { KeyPair } from '../keys/private-key.ts';
 import type { PublicKey } from '../keys/public-key.ts';
@@ -10,7 +10,7 @@ import { type AgentKey, listAgentKeys, signWithAgent } from './agent.ts';
 import { loadCertificates, loadKey, type OwnCertificate, type OwnKey } from './key-sources.ts';
 import { isWrongPassphrase, type Keyring, LockedError } from './keyring.ts';
 import { becauseOf, ruleAgainstAsking } from './method-order.ts';
-import { Report } from './report.ts';
+import { LoginReport } from './report.ts';
 
 const LONGEST_AGENT_WAIT_MS = 10_000;
 
@@ -28,14 +28,14 @@ export interface Identity {
 type Signer = Pick<Identity, 'atHand' | 'inAgent' | 'sign'>;
 
 /** One login in progress. */
-interface Occasion {
+interface LoginAttempt {
   readonly attempt: Attempt;
-  readonly session: Session;
+  readonly session: SshSession;
 }
 
 /** What one login may offer, and in which order. */
 export class Identities {
-  readonly report: Report;
+  readonly report: LoginReport;
   readonly #hop: SshSpec;
   readonly #keyring: Keyring;
   readonly #agentWaitMs: number;
@@ -44,7 +44,7 @@ export class Identities {
   #agentKeys: Promise<AgentKey[]> | undefined;
 
   private constructor(hop: SshSpec, keyring: Keyring, connectTimeoutMs: number) {
-    this.report = new Report(hop);
+    this.report = new LoginReport(hop);
     this.#hop = hop;
     this.#keyring = keyring;
     this.#agentWaitMs = Math.min(LONGEST_AGENT_WAIT_MS, connectTimeoutMs / 4);
@@ -84,11 +84,11 @@ export class Identities {
    * Chosen keys, then the agent's, then ssh's default files; a certificate goes before its key. It is lazy,
    * so that a key that works never waits for an agent. An identity may come more than once.
    */
-  async *inOrder(occasion: Occasion): AsyncGenerator<Identity> {
-    const { attempt } = occasion;
-    for (const key of this.#keys) if (key.origin !== 'default') yield* this.#ofOwnKey(key, occasion);
+  async *inOrder(loginAttempt: LoginAttempt): AsyncGenerator<Identity> {
+    const { attempt } = loginAttempt;
+    for (const key of this.#keys) if (key.origin !== 'default') yield* this.#ofOwnKey(key, loginAttempt);
 
-    const held = await this.#askAgents(occasion);
+    const held = await this.#askAgents(loginAttempt);
     for (const { label, publicKey, origin } of this.#certificates) {
       const holder = held.find(hasKey(publicKey));
       if (holder && origin !== 'default') yield { label, publicKey, ...this.#byAgent(holder, attempt) };
@@ -105,7 +105,7 @@ export class Identities {
       yield { label, publicKey: key.publicKey, ...signer };
     }
 
-    for (const key of this.#keys) if (key.origin === 'default') yield* this.#ofOwnKey(key, occasion);
+    for (const key of this.#keys) if (key.origin === 'default') yield* this.#ofOwnKey(key, loginAttempt);
     for (const { label, publicKey } of this.#certificates) {
       if (![...this.#keys, ...held].some(hasKey(publicKey))) {
         this.report.skipped(label, 'no private key here belongs to it', publicKey);
@@ -113,28 +113,28 @@ export class Identities {
     }
   }
 
-  async *#ofOwnKey(key: OwnKey, occasion: Occasion): AsyncGenerator<Identity> {
-    const found = await this.#signerFor(key, occasion);
+  async *#ofOwnKey(key: OwnKey, loginAttempt: LoginAttempt): AsyncGenerator<Identity> {
+    const found = await this.#signerFor(key, loginAttempt);
     if (!found) return;
     const { publicKey, ...signer } = found;
     for (const certificate of this.#certificates.filter(hasKey(publicKey)))
       yield { ...certificate, ...signer };
     yield { label: key.label, publicKey, ...signer };
-    for (const held of (await this.#askAgents(occasion)).filter(hasKey(publicKey))) {
+    for (const held of (await this.#askAgents(loginAttempt)).filter(hasKey(publicKey))) {
       const label = `the agent's certificate for ${key.label}`;
       if (held.publicKey.certificateFields)
-        yield { label, publicKey: held.publicKey, ...this.#byAgent(held, occasion.attempt) };
+        yield { label, publicKey: held.publicKey, ...this.#byAgent(held, loginAttempt.attempt) };
     }
   }
 
   async #signerFor(
     key: OwnKey,
-    occasion: Occasion,
+    loginAttempt: LoginAttempt,
   ): Promise<(Signer & { publicKey: PublicKey }) | undefined> {
     const { stored, publicKey, label } = key;
-    const { attempt } = occasion;
+    const { attempt } = loginAttempt;
     if (stored.state === 'open') return { publicKey: stored.publicKey, ...byPair(stored) };
-    const held = await this.#askAgents(occasion);
+    const held = await this.#askAgents(loginAttempt);
     const holder = publicKey && held.find(hasKey(publicKey));
     if (holder) return { publicKey, ...this.#byAgent(holder, attempt) };
 
@@ -186,11 +186,11 @@ export class Identities {
     return { atHand: false, inAgent: true, sign };
   }
 
-  #askAgents(occasion: Occasion): Promise<AgentKey[]> {
-    return (this.#agentKeys ??= this.#firstAgentsKeys(occasion));
+  #askAgents(loginAttempt: LoginAttempt): Promise<AgentKey[]> {
+    return (this.#agentKeys ??= this.#firstAgentsKeys(loginAttempt));
   }
 
-  async #firstAgentsKeys({ attempt, session }: Occasion): Promise<AgentKey[]> {
+  async #firstAgentsKeys({ attempt, session }: LoginAttempt): Promise<AgentKey[]> {
     const { agents } = this.#hop.login;
     if (agents.length === 0)
       this.report.skipped('the agent', 'SSH_AUTH_SOCK is not set, or the agent is turned off');

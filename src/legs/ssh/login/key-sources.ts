@@ -6,13 +6,13 @@ import { certificateOf } from '../keys/certificate.ts';
 import { findPublicKey, KeyError } from '../keys/key-text.ts';
 import type { StoredKey } from '../keys/private-key.ts';
 import type { PublicKey } from '../keys/public-key.ts';
-import { type KeySource, type Origin, settingOf, type SshSpec } from '../spec.ts';
+import { type KeySource, type SettingOrigin, settingOf, type SshSpec } from '../spec.ts';
 import type { Keyring } from './keyring.ts';
 
 /** A key from the settings or a file, as it stands at this dial. */
 export interface OwnKey {
   readonly label: string;
-  readonly origin: Origin;
+  readonly origin: SettingOrigin;
   readonly text: string;
   readonly stored: StoredKey;
   /** Unknown for an encrypted PEM key with no .pub file beside it. */
@@ -23,7 +23,7 @@ export interface OwnKey {
 
 export interface OwnCertificate {
   readonly label: string;
-  readonly origin: Origin;
+  readonly origin: SettingOrigin;
   readonly publicKey: PublicKey;
 }
 
@@ -49,7 +49,7 @@ export async function loadKey(
   const publicKeyBeside = async (): Promise<PublicKey | undefined> =>
     'path' in source ? readPublicFile(`${source.path}.pub`, attempt) : undefined;
   try {
-    const text = await textOf(source, attempt);
+    const text = await readKeyText(source, attempt);
     let stored = keyring.read(text);
     if ('text' in source && stored.state === 'public') throw new KeyError('not-a-key', 'it is a public key');
     const { passphrase } = hop.login;
@@ -68,7 +68,7 @@ export async function loadKey(
   }
 }
 
-async function textOf(
+async function readKeyText(
   source: { readonly text: string } | { readonly path: string },
   attempt: Attempt,
 ): Promise<string> {
@@ -81,7 +81,7 @@ async function textOf(
 
 async function readPublicFile(path: string, attempt: Attempt): Promise<PublicKey | undefined> {
   try {
-    return findPublicKey(await textOf({ path }, attempt));
+    return findPublicKey(await readKeyText({ path }, attempt));
   } catch (error) {
     if (error instanceof UnreadableFile) return undefined;
     throw error;
@@ -142,7 +142,7 @@ async function loadCertificate(
   const { origin } = source;
   const label = 'path' in source ? source.path : 'certificate';
   try {
-    const publicKey = findPublicKey(await textOf(source, attempt));
+    const publicKey = findPublicKey(await readKeyText(source, attempt));
     const use = publicKey && certificateOf(publicKey)?.use;
     if (publicKey && use === 'user') return { label, origin, publicKey };
     throw new KeyError('not-a-key', use ? 'it is a host certificate' : 'it is not an OpenSSH certificate');

@@ -1,9 +1,9 @@
 import { JumphostError, type Problem } from '../../../model/problem.ts';
 import type { Route } from '../../../model/route.ts';
-import { Ended, type Message } from '../client.ts';
+import { Ended, type SshMessage } from '../client.ts';
 import type { PublicKey } from '../keys/public-key.ts';
 import { formatHop } from '../spec.ts';
-import { becauseOf, type Method, orderMethods } from './method-order.ts';
+import { becauseOf, type LoginMethod, orderMethods } from './method-order.ts';
 import { type LoginParts, Methods } from './methods.ts';
 import { describeIdentity } from './report.ts';
 import { ServerWords } from './server-words.ts';
@@ -15,7 +15,7 @@ const MAX_STEPS = 8;
 /** Servers known to take a request right behind the service request, and without a `none` before it. */
 const EAGER_SERVERS = /^(OpenSSH|dropbear)/;
 
-type Outcome = 'success' | 'partial' | 'refused';
+type MethodResult = 'success' | 'partial' | 'refused';
 
 /** Resolves with the credentials that were used. Any problem ends with what the server said. */
 export async function logIn(parts: Omit<LoginParts, 'words'>, { retryLogin }: Route): Promise<string> {
@@ -23,7 +23,7 @@ export async function logIn(parts: Omit<LoginParts, 'words'>, { retryLogin }: Ro
   const reword = (problem: Problem): Problem => ({ ...problem, cause: problem.cause + words.transcript });
   try {
     return await parts.attempt.part({ reword }, (attempt) =>
-      new Login({ ...parts, attempt, words }).run(retryLogin),
+      new LoginExchange({ ...parts, attempt, words }).run(retryLogin),
     );
   } finally {
     words.close();
@@ -31,11 +31,11 @@ export async function logIn(parts: Omit<LoginParts, 'words'>, { retryLogin }: Ro
 }
 
 /** Works through the methods that the server offers until it is satisfied. */
-class Login {
+class LoginExchange {
   readonly #parts: LoginParts;
   readonly #userauth: Userauth;
   readonly #methods: Methods;
-  readonly #order: readonly Method[];
+  readonly #order: readonly LoginMethod[];
   /** The credentials that the server has accepted so far. */
   readonly #passed: string[] = [];
   readonly #passedKeys: string[] = [];
@@ -84,7 +84,7 @@ class Login {
     const startsWithKey = eager && identities.hasChosenKey && this.#order[0]?.name === 'publickey';
     if (!startsWithKey && (await this.#askForMethods())) return true;
 
-    let outcome: Outcome = 'partial';
+    let outcome: MethodResult = 'partial';
     for (let step = 0; step < MAX_STEPS && outcome === 'partial'; step++) outcome = await this.#step();
     if (outcome === 'success') return true;
     // An account with an empty password is let in by the request that was skipped.
@@ -99,7 +99,7 @@ class Login {
     return reply.kind === 'success';
   }
 
-  async #step(): Promise<Outcome> {
+  async #step(): Promise<MethodResult> {
     const { hop, identities } = this.#parts;
     const required = this.#passed.length > 0;
     for (const method of this.#order) {
@@ -121,7 +121,7 @@ class Login {
     return 'refused';
   }
 
-  async #tryAnswers({ name, forbiddenBy }: Method, required: boolean): Promise<Outcome> {
+  async #tryAnswers({ name, forbiddenBy }: LoginMethod, required: boolean): Promise<MethodResult> {
     const { hop, identities } = this.#parts;
     if (!this.#offers(name)) return 'refused';
     if (forbiddenBy !== undefined && hop.login.password === undefined) {
@@ -136,7 +136,7 @@ class Login {
     return outcome;
   }
 
-  async #tryKeys({ forbiddenBy }: Method): Promise<Outcome> {
+  async #tryKeys({ forbiddenBy }: LoginMethod): Promise<MethodResult> {
     const { hop, identities, attempt, connection } = this.#parts;
     const { agentConfigured } = hop.login;
     const tried = new Set(this.#passedKeys);
@@ -178,7 +178,7 @@ class Login {
     return this.#offered?.includes(method) ?? method === 'publickey';
   }
 
-  #outcomeOf(reply: Message | undefined, label: string, key?: PublicKey): Outcome {
+  #outcomeOf(reply: SshMessage | undefined, label: string, key?: PublicKey): MethodResult {
     if (!reply) return 'refused';
     if (reply.kind === 'failure') this.#offered = reply.methods;
     else if (reply.kind !== 'success') throw new Ended('protocol', 'its answer did not fit the request');

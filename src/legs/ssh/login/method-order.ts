@@ -1,22 +1,22 @@
-import type { Login } from '../spec.ts';
+import type { LoginSpec } from '../spec.ts';
 
 export type MethodName = 'publickey' | 'keyboard-interactive' | 'password';
 
-export interface Method {
+export interface LoginMethod {
   readonly name: MethodName;
   /** The line of ssh_config that turns it off. It is then used only for a credential in the settings. */
   readonly forbiddenBy: string | undefined;
 }
 
 /** All the methods, in the order to try them. */
-export function orderMethods(login: Login): Method[] {
+export function orderMethods(login: LoginSpec): LoginMethod[] {
   const hasPassword = login.password !== undefined;
   // Without a password in the settings, the server's own questions say best what it wants.
   const usual: readonly MethodName[] = hasPassword
     ? ['publickey', 'password', 'keyboard-interactive']
     : ['publickey', 'keyboard-interactive', 'password'];
   const preferred = login.preferredAuthentications ?? usual;
-  const rank = ({ name, forbiddenBy }: Method): number => {
+  const rank = ({ name, forbiddenBy }: LoginMethod): number => {
     if (forbiddenBy === undefined || login.preferredAuthentications?.includes(name))
       return preferred.indexOf(name);
     // A key in the settings goes before anybody is asked for a password.
@@ -28,12 +28,12 @@ export function orderMethods(login: Login): Method[] {
 }
 
 /** The line of ssh_config that forbids asking a person anything. */
-export function ruleAgainstAsking({ batchMode, numberOfPasswordPrompts }: Login): string | undefined {
+export function ruleAgainstAsking({ batchMode, numberOfPasswordPrompts }: LoginSpec): string | undefined {
   if (batchMode) return 'BatchMode yes';
   return numberOfPasswordPrompts === 0 ? 'NumberOfPasswordPrompts 0' : undefined;
 }
 
-function ruleAgainst(name: MethodName, login: Login): string | undefined {
+function ruleAgainst(name: MethodName, login: LoginSpec): string | undefined {
   const preferred = login.preferredAuthentications;
   if (preferred && !preferred.includes(name)) return `PreferredAuthentications ${preferred.join(',')}`;
   switch (name) {

@@ -2,7 +2,7 @@ import type { Attempt } from '../../../dial/attempt.ts';
 import { LIMITS } from '../../../model/limits.ts';
 import { printableLines } from '../../../system/printable.ts';
 import type { Algorithms } from '../algorithms.ts';
-import type { Message, Prompt, SshClient } from '../client.ts';
+import type { SshMessage, Prompt, SshClient } from '../client.ts';
 import { KeyError } from '../keys/key-text.ts';
 import {
   certificateName,
@@ -44,7 +44,7 @@ export class Methods {
     this.#userauth = userauth;
   }
 
-  async publicKey(identity: Identity): Promise<Message | undefined> {
+  async publicKey(identity: Identity): Promise<SshMessage | undefined> {
     const { label, publicKey } = identity;
     const { hop, connection, identities } = this.#parts;
     const { report } = identities;
@@ -76,20 +76,20 @@ export class Methods {
   }
 
   /** `required` says that an earlier method has passed, so that a missing answer is why the login fails. */
-  password(required: boolean): Promise<Message | undefined> {
+  password(required: boolean): Promise<SshMessage | undefined> {
     return this.#whileMistyped('password', () => this.#sendPassword(required));
   }
 
   /** If ssh_config forbids the method, it serves only to send the password of the settings. */
-  keyboardInteractive(required: boolean, forbiddenBy: string | undefined): Promise<Message | undefined> {
+  keyboardInteractive(required: boolean, forbiddenBy: string | undefined): Promise<SshMessage | undefined> {
     return this.#whileMistyped('keyboard-interactive', () => this.#answerChallenges(required, forbiddenBy));
   }
 
   /** Only a person at a terminal gets another try. */
   async #whileMistyped(
     method: string,
-    tryOnce: () => Promise<Message | undefined>,
-  ): Promise<Message | undefined> {
+    tryOnce: () => Promise<SshMessage | undefined>,
+  ): Promise<SshMessage | undefined> {
     const { prompter } = this.#parts;
     for (;;) {
       const reply = await tryOnce();
@@ -99,7 +99,7 @@ export class Methods {
     }
   }
 
-  async #sendPassword(required: boolean): Promise<Message | undefined> {
+  async #sendPassword(required: boolean): Promise<SshMessage | undefined> {
     const { prompter, identities, words } = this.#parts;
     const answer = await prompter.password(this.#parts);
     if ('lacking' in answer) {
@@ -114,7 +114,10 @@ export class Methods {
     return undefined;
   }
 
-  async #answerChallenges(required: boolean, forbiddenBy: string | undefined): Promise<Message | undefined> {
+  async #answerChallenges(
+    required: boolean,
+    forbiddenBy: string | undefined,
+  ): Promise<SshMessage | undefined> {
     const { hop, prompter, identities, words } = this.#parts;
     const { report } = identities;
     const asked = new Set<string>();

@@ -15,7 +15,7 @@ export function describeIdentity(label: string, key?: PublicKey): string {
 }
 
 /** What a login tried and skipped, and the error that says so. */
-export class Report {
+export class LoginReport {
   readonly #hop: SshSpec;
   readonly #lines = new Set<string>();
   /** Something on this side that explains the failure better than the server's refusal. */

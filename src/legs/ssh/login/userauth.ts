@@ -1,6 +1,6 @@
 import type { Attempt } from '../../../dial/attempt.ts';
 import type { Problem } from '../../../model/problem.ts';
-import { Ended, type Message, type SshClient } from '../client.ts';
+import { Ended, type SshMessage, type SshClient } from '../client.ts';
 import { strings, uint32 } from '../wire.ts';
 import type { ServerWords } from './server-words.ts';
 
@@ -34,19 +34,19 @@ export class Userauth {
     this.#serviceAccepted = true;
   }
 
-  none(): Promise<Message> {
+  none(): Promise<SshMessage> {
     return this.#send('none', this.#request('none'));
   }
 
-  password(password: string): Promise<Message> {
+  password(password: string): Promise<SshMessage> {
     return this.#send('password', this.#request('password', FALSE, strings(password)));
   }
 
-  keyboardInteractive(devices = ''): Promise<Message> {
+  keyboardInteractive(devices = ''): Promise<SshMessage> {
     return this.#send('keyboard-interactive', this.#request('keyboard-interactive', strings('', devices)));
   }
 
-  answers(answers: readonly string[]): Promise<Message> {
+  answers(answers: readonly string[]): Promise<SshMessage> {
     const payload = Buffer.concat([
       Buffer.of(USERAUTH_INFO_RESPONSE),
       uint32(answers.length),
@@ -55,7 +55,7 @@ export class Userauth {
     return this.#send('keyboard-interactive', payload);
   }
 
-  queryKey(algorithm: string, key: Buffer): Promise<Message> {
+  queryKey(algorithm: string, key: Buffer): Promise<SshMessage> {
     return this.#send('publickey', this.#request('publickey', FALSE, strings(algorithm, key)));
   }
 
@@ -65,7 +65,7 @@ export class Userauth {
     key: Buffer,
     hostBound: boolean,
     sign: (data: Buffer) => Promise<Buffer>,
-  ): Promise<Message> {
+  ): Promise<SshMessage> {
     const { id, hostKey } = this.#parts.connection.session;
     const request = hostBound
       ? this.#request('publickey-hostbound-v00@openssh.com', TRUE, strings(algorithm, key, hostKey))
@@ -82,14 +82,14 @@ export class Userauth {
     ]);
   }
 
-  async #send(method: string, payload: Buffer): Promise<Message> {
+  async #send(method: string, payload: Buffer): Promise<SshMessage> {
     this.#parts.attempt.signal.throwIfAborted();
     this.#parts.connection.sendAuth(method, payload);
     await this.serviceAccepted();
     return this.#next();
   }
 
-  async #next(): Promise<Message> {
+  async #next(): Promise<SshMessage> {
     const { attempt, connection, words, onTimeout } = this.#parts;
     attempt.waitFor(onTimeout);
     for (;;) {
