@@ -5,7 +5,7 @@ import { quoteLines } from '../system/printable.ts';
 import { type Attended, attended } from './attended.ts';
 import { EXIT, type CliCommand, type Invocation } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
-import { describeProblem, json, oneLine } from './text.ts';
+import { describeProblem, json, oneLine } from './format.ts';
 import { STATE_OPTION } from './tunnels/options.ts';
 import { withMissingSecrets } from './tunnels/recorded-route.ts';
 import type { RouteStep } from './walk-route.ts';

@@ -10,7 +10,7 @@ import {
   withTunnelVariables,
 } from './program/substitution.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
-import { endpointOf } from './tunnels/endpoint.ts';
+import { endpointOf } from './tunnels/tunnel-address.ts';
 import { TUNNEL_HELP, TUNNEL_OPERANDS, TUNNEL_OPTIONS, wantedBy } from './tunnels/options.ts';
 import type { Wanted } from './tunnels/wanted.ts';
 import type { OpenTunnels } from './tunnels/with-tunnels.ts';

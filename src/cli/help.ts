@@ -1,5 +1,5 @@
 import type { CliCommand, Option } from './command.ts';
-import { table, wrap } from './text.ts';
+import { table, wrap } from './layout.ts';
 
 const HELP_OPTION = ['-h, --help', 'Show this help'];
 const COLUMNS = { name: 30, description: 66 };

@@ -8,7 +8,7 @@ import { attended } from './attended.ts';
 import { type CliCommand, CommandError, EXIT, type Invocation, UsageError } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { commandOwner } from './running.ts';
-import { describeProblem, localTime, oneLine } from './text.ts';
+import { describeProblem, localTime, oneLine } from './format.ts';
 import { STATE_OPTION } from './tunnels/options.ts';
 import { howToGive, withMissingSecrets } from './tunnels/recorded-route.ts';
 import {

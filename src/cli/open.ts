@@ -1,7 +1,7 @@
 import { type CliCommand, EXIT } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
-import { table } from './text.ts';
-import type { TunnelAddress } from './tunnels/endpoint.ts';
+import { table } from './layout.ts';
+import type { TunnelAddress } from './tunnels/tunnel-address.ts';
 import { TUNNEL_HELP, TUNNEL_OPERANDS, TUNNEL_OPTIONS, wantedBy } from './tunnels/options.ts';
 
 export const open: CliCommand = {

@@ -11,7 +11,7 @@ import { login } from './login.ts';
 import { logs } from './logs.ts';
 import { open } from './open.ts';
 import { status } from './status.ts';
-import { describeProblem } from './text.ts';
+import { describeProblem } from './format.ts';
 import { escapeControls } from '../system/printable.ts';
 
 const COMMANDS: readonly CliCommand[] = [install, check, login, open, exec, status, logs, close];

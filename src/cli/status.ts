@@ -3,7 +3,8 @@ import { TITLES } from '../model/problem.ts';
 import type { Traffic } from '../model/tunnel.ts';
 import { EXIT, type CliCommand } from './command.ts';
 import { runningSidecars, type RunningSidecar } from './running.ts';
-import { formatBytes, json, localTime, oneLine, table } from './text.ts';
+import { table } from './layout.ts';
+import { formatBytes, json, localTime, oneLine } from './format.ts';
 
 const NOT_ANSWERING = 'not-answering';
 

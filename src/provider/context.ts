@@ -11,8 +11,8 @@ import type { BastionDraft } from '../settings/bastion-attributes.ts';
 import { KINDS } from './kinds/kinds.ts';
 import { RecordedPorts } from './recorded-ports.ts';
 import { findOwner } from './owner.ts';
-import { runsOpenTofu } from './resume/core.ts';
-import type { SavedPlan } from './resume/saved-plan.ts';
+import { runsOpenTofu } from './saved-plan/core.ts';
+import type { SavedPlan } from './saved-plan/saved-plan.ts';
 import { connectToPerson } from './terminal.ts';
 import { knownSettings, ownSettings, type TunnelDraft } from './tunnel-values.ts';
 
@@ -58,7 +58,7 @@ export class ProviderContext {
     return (this.#savedPlan ??= this.owner().then(async (owner) => {
       const file = owner.command?.planFile;
       if (file === undefined) return undefined;
-      const { loadSavedPlan } = await import('./resume/saved-plan.ts');
+      const { loadSavedPlan } = await import('./saved-plan/saved-plan.ts');
       return loadSavedPlan(file, owner);
     }));
   }

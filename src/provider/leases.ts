@@ -2,7 +2,7 @@
 import type { RequestOf } from '../control/messages.ts';
 import { tellSidecarsOfBlock } from '../control/tunnels.ts';
 import type { Call } from '../plugin/provider.ts';
-import { recoverAndReport } from './catch-up.ts';
+import { recoverAndReport } from './recover.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf } from './diagnostics.ts';
 

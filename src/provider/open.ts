@@ -9,12 +9,12 @@ import { DEFAULT_CONNECT_TIMEOUT_MS, type Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
 import { accessAt } from '../settings/machine-settings.ts';
 import { ownStartTime } from '../system/clock.ts';
-import { recoverAndReport } from './catch-up.ts';
+import { recoverAndReport } from './recover.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf, type DiagnosticScope, ScopedError } from './diagnostics.ts';
 import { SHORT_WAIT_MS, withPlannedKeys } from './host-keys.ts';
 import { type DescribedTunnel, configKey, derivePortSeed, settingsDigestOf } from './keys.ts';
-import { listenAddressOf } from './kinds/place.ts';
+import { listenAddressOf } from './kinds/listen-address.ts';
 import type { PlannedTunnel } from './resume/private-data.ts';
 
 /** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */

@@ -8,7 +8,7 @@ import { MACHINE_ATTRIBUTES } from '../settings/machine-settings.ts';
 import { UNKNOWN } from '../model/schema.ts';
 import { invalidSetting } from '../model/setting.ts';
 import { validateBastion, validateLegBlocks } from './validate-route.ts';
-import { recoverAndReport } from './catch-up.ts';
+import { recoverAndReport } from './recover.ts';
 import { closeDataSource, closeResource } from './close.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnose, diagnosticOf } from './diagnostics.ts';
@@ -16,8 +16,8 @@ import { tunnelDataSource } from './forms/data-source.ts';
 import { ephemeralTunnel } from './forms/ephemeral.ts';
 import { tunnelResource } from './forms/resource.ts';
 import { KINDS } from './kinds/kinds.ts';
-import { completeSavedPlan, resumeSavedPlan } from './resume/resume.ts';
-import { unreadableParts } from './resume/warnings.ts';
+import { completeSavedPlan, resumeSavedPlan } from './saved-plan/resume.ts';
+import { unreadableParts } from './saved-plan/warnings.ts';
 
 const FLAT_ATTRIBUTES = { ...BASTION_ATTRIBUTES, ...MACHINE_ATTRIBUTES };
 

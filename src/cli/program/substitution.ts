@@ -1,7 +1,7 @@
 // How a program learns where its tunnels are.
 import { formatAddress } from '../../model/address.ts';
 import { UsageError } from '../command.ts';
-import type { TunnelAddress } from '../tunnels/endpoint.ts';
+import type { TunnelAddress } from '../tunnels/tunnel-address.ts';
 
 type Environment = Readonly<Record<string, string>>;
 

@@ -9,7 +9,7 @@ import { tellSidecarsOfBlock } from '../../control/tunnels.ts';
 import { routesForTunnels } from '../../legs/direct/spec.ts';
 import type { Owner } from '../../model/lease.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
-import { type TunnelAddress, endpointOf } from './endpoint.ts';
+import { type TunnelAddress, endpointOf } from './tunnel-address.ts';
 import { openOne } from './open-one.ts';
 import type { ResolvedTunnel } from './resolve.ts';
 

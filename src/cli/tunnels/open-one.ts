@@ -5,7 +5,7 @@ import { tunnelKey } from '../../model/port-choice.ts';
 import { JumphostError, type Problem, problemOf } from '../../model/problem.ts';
 import { describePath, identityOf } from '../../model/route.ts';
 import { describeSetting } from '../../provider/diagnostics.ts';
-import { listenAddressOf } from '../../provider/kinds/place.ts';
+import { listenAddressOf } from '../../provider/kinds/listen-address.ts';
 import { accessAt } from '../../settings/machine-settings.ts';
 import { ownStartTime } from '../../system/clock.ts';
 import { withMissingSecrets } from './recorded-route.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { oneLine } from '../text.ts';
+import { oneLine } from '../format.ts';
 import type { Holder } from './holder.ts';
 
 const POLL_MS = 500;

@@ -2,7 +2,7 @@
 import type { BastionSettings } from '../../model/bastion-settings.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { TunnelKind } from '../../provider/kinds/kind.ts';
-import type { SavedTunnel } from '../../provider/resume/plan-state.ts';
+import type { SavedTunnel } from '../../provider/saved-plan/plan-state.ts';
 import { type ResumeRecord, settingsFromRecord } from '../../provider/resume/record.ts';
 import { missingSecretsOf, withoutSecrets } from '../../provider/secrets.ts';
 import { ownSettings, type TunnelValues } from '../../provider/tunnel-values.ts';

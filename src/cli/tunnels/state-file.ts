@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { LIMITS } from '../../model/limits.ts';
 import { errnoOf, messageOf } from '../../model/problem.ts';
-import { readState, type SavedState } from '../../provider/resume/plan-state.ts';
+import { readState, type SavedState } from '../../provider/saved-plan/plan-state.ts';
 import { decodeText } from '../../system/text-file.ts';
 import { CommandError } from '../command.ts';
 

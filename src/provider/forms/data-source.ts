@@ -6,7 +6,7 @@ import { dataSourceId } from '../keys.ts';
 import { openConfigured } from '../open.ts';
 import { notesOn } from '../resume/notes.ts';
 import { encodePrivateData, RESUME } from '../resume/private-data.ts';
-import { warnIfUnresumable } from '../resume/warnings.ts';
+import { warnIfUnresumable } from '../saved-plan/warnings.ts';
 import { SAVED_PLAN_NEEDS_SECRET, secretNotesOf, secretNotStored, withoutSecrets } from '../secrets.ts';
 import { type TunnelAttributes, tunnelBlock, withOutputs } from '../tunnel-values.ts';
 

@@ -3,7 +3,7 @@ import { JumphostError } from '../../model/problem.ts';
 import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
-import { coreOf, hasWriteOnlyAttributes } from '../resume/core.ts';
+import { coreOf, hasWriteOnlyAttributes } from '../saved-plan/core.ts';
 import {
   SAVED_PLAN_NEEDS_SECRET,
   type SecretNotes,

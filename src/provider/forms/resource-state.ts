@@ -10,7 +10,7 @@ import type { TunnelKind } from '../kinds/kind.ts';
 import { openFromState, type RecordedTunnel } from '../open.ts';
 import type { PrivateData } from '../resume/private-data.ts';
 import { type ResumeRecord, settingsFromRecord } from '../resume/record.ts';
-import { successorAmong } from '../resume/succession.ts';
+import { successorAmong } from '../saved-plan/succession.ts';
 import { missingSecretsOf, secretNotStored } from '../secrets.ts';
 import type { TunnelValues } from '../tunnel-values.ts';
 

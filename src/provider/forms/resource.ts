@@ -9,7 +9,7 @@ import type { TunnelKind } from '../kinds/kind.ts';
 import { newBlockId } from '../keys.ts';
 import { tellOfBlock } from '../leases.ts';
 import { openConfigured } from '../open.ts';
-import { handPortOver, predecessorsOnPort } from '../resume/hand-over.ts';
+import { handPortOver, predecessorsOnPort } from '../saved-plan/hand-over.ts';
 import { machineNoteOf, notesOn } from '../resume/notes.ts';
 import {
   decodePrivateData,
@@ -19,7 +19,7 @@ import {
   restored,
   RESUME,
 } from '../resume/private-data.ts';
-import { warnIfUnresumable } from '../resume/warnings.ts';
+import { warnIfUnresumable } from '../saved-plan/warnings.ts';
 import {
   type SecretNotes,
   secretNotesOf,

@@ -4,7 +4,7 @@ import {
   creationsWithKey,
   predecessorsAt,
   successorAmong,
-} from '../../../src/provider/resume/succession.ts';
+} from '../../../src/provider/saved-plan/succession.ts';
 
 const PORT = 15_432;
 const KEY = '00000000aaaaaaaa';

@@ -1,6 +1,6 @@
 // Terraform's calls to the provider, in any order that Terraform allows, for several jobs on one machine.
 import { createHash } from 'node:crypto';
-import { successorAmong } from '../../../src/provider/resume/succession.ts';
+import { successorAmong } from '../../../src/provider/saved-plan/succession.ts';
 import type { Machine, Way } from './machine.ts';
 import { checkEnd, checkEveryClient, checkRefusal, hasTwins, Violation } from './promises.ts';
 

@@ -8,8 +8,8 @@ import { LIMITS } from '../../../src/model/limits.ts';
 import { UNKNOWN } from '../../../src/model/schema.ts';
 import { decodePrivateData } from '../../../src/provider/resume/private-data.ts';
 import { matcherOf, recordOf, settingsFromRecord } from '../../../src/provider/resume/record.ts';
-import { resumablesOf } from '../../../src/provider/resume/resumables.ts';
-import { readSavedPlan } from '../../../src/provider/resume/saved-plan.ts';
+import { resumablesOf } from '../../../src/provider/saved-plan/resumables.ts';
+import { readSavedPlan } from '../../../src/provider/saved-plan/saved-plan.ts';
 import { scratchFolder } from '../../support/cleanup.ts';
 
 describe('the resume record', () => {

@@ -1,7 +1,7 @@
 import protobuf from 'protobufjs/minimal.js';
-import { coreOf } from '../../../src/provider/resume/core.ts';
-import { readChanges } from '../../../src/provider/resume/plan-changes.ts';
-import { changesAnythingElse, planMayRepair, needOf } from '../../../src/provider/resume/stakes.ts';
+import { coreOf } from '../../../src/provider/saved-plan/core.ts';
+import { readChanges } from '../../../src/provider/saved-plan/plan-changes.ts';
+import { changesAnythingElse, planMayRepair, needOf } from '../../../src/provider/saved-plan/impact.ts';
 
 const OURS = 'provider["terraform.local/local/jumphost"]';
 const [CREATE, READ, UPDATE, DELETE, REPLACE, FORGET, NINE] = [1, 2, 3, 5, 6, 8, 9];

@@ -8,7 +8,7 @@ import { decodeTunnelValues } from '../tunnel-values.ts';
 import { blockAddressOf, isOurs } from './addresses.ts';
 import type { Action, SavedChange, SavedChanges } from './plan-changes.ts';
 import type { SavedState, SavedTunnel } from './plan-state.ts';
-import { decodePrivateData } from './private-data.ts';
+import { decodePrivateData } from '../resume/private-data.ts';
 
 type JsonValues = Readonly<Record<string, unknown>>;
 

@@ -2,7 +2,7 @@
 import protobuf from 'protobufjs/minimal.js';
 import { decodeValues, decodeUtf8 } from '../../plugin/values.ts';
 import { isOurs, modeOf } from './addresses.ts';
-import { decodePrivateData, type PrivateData } from './private-data.ts';
+import { decodePrivateData, type PrivateData } from '../resume/private-data.ts';
 
 /** `none` asks nothing of a provider. */
 export type Action = 'none' | 'create' | 'read' | 'update' | 'replace' | 'delete';

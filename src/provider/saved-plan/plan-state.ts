@@ -1,7 +1,7 @@
 // Reads a state in format version 4, as internal/states/statefile/version4.go of either product writes it.
 import { parseJson } from '../../system/json.ts';
 import { blockAddressOf, isOurs } from './addresses.ts';
-import { decodeStored, type PrivateData } from './private-data.ts';
+import { decodeStored, type PrivateData } from '../resume/private-data.ts';
 
 /** A tunnel in the state that the plan was made from. */
 export interface SavedTunnel {

@@ -1,3 +1,4 @@
+// Single values as a command prints them.
 import { detailOf, TITLES, type Problem } from '../model/problem.ts';
 
 /** For text from elsewhere that stands in a row, so that it cannot pose as a row of its own. */
@@ -17,20 +18,6 @@ export function formatBytes(bytes: number): string {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power] ?? ''}`;
-}
-
-export function table(rows: readonly (readonly string[])[], indent = ''): string {
-  const widths: number[] = [];
-  for (const row of rows) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
-  }
-  const lineOf = (row: readonly string[]): string =>
-    row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
-  return rows.map((row) => (indent + lineOf(row)).trimEnd()).join('\n');
-}
-
-export function wrap(text: string, width: number): string[] {
-  return text.match(new RegExp(`\\S(.{0,${width - 1}}(?= |$)|\\S*)`, 'g')) ?? [];
 }
 
 /** `2030-01-31 17:05` in this machine's time zone. */

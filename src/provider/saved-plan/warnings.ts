@@ -3,7 +3,7 @@ import type { Call } from '../../plugin/provider.ts';
 import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { type Core, coreOf } from './core.ts';
-import type { ResumeRecord } from './record.ts';
+import type { ResumeRecord } from '../resume/record.ts';
 import { resumablesOf } from './resumables.ts';
 
 const LOGIN_SECRETS = /^(?:via\.\d+\.)?(?:private_key|passphrase|password|certificate)$/;

@@ -1,5 +1,6 @@
 // Terraform shows the errors of GetProviderSchema, and drops its warnings. These find another way out.
-import { announce, isFirstOfRun, queueWarning } from '../../control/trial.ts';
+import { isFirstOfRun } from '../../control/once-per-run.ts';
+import { announce, queueWarning } from '../../control/queued-warnings.ts';
 import { type Problem, type ProblemCode, TITLES } from '../../model/problem.ts';
 import type { Diagnostic } from '../../plugin/diagnostic.ts';
 import { openStandardError, warningText } from '../../system/standard-error.ts';

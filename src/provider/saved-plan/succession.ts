@@ -1,7 +1,7 @@
 // The apply plans each resource again, and does not say which one it is. So whichever block asks for a replaced
 // block's port is taken for its replacement, which is right only if no other block can ask.
 import type { SavedChange } from './plan-changes.ts';
-import type { PrivateData } from './private-data.ts';
+import type { PrivateData } from '../resume/private-data.ts';
 
 function portOf({ planned, unsettledPort }: PrivateData): PrivateData['unsettledPort'] {
   return planned?.request.listenPort ?? unsettledPort;

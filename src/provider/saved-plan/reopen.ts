@@ -5,7 +5,7 @@ import { diagnose } from '../diagnostics.ts';
 import { reopenSaved } from '../open.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { changeOf, changesAnythingElse } from './stakes.ts';
+import { changeOf, changesAnythingElse } from './impact.ts';
 import { type RouteFailure, tryRoutes } from './try-routes.ts';
 
 /** Terraform shows no address with these diagnostics, so each names its block. */

@@ -10,10 +10,10 @@ import { KINDS } from '../kinds/kinds.ts';
 import type { SavedOpening } from '../open.ts';
 import { decodeTunnelValues, ownSettings, type TunnelValues } from '../tunnel-values.ts';
 import type { SavedTunnel } from './plan-state.ts';
-import { restored } from './private-data.ts';
-import type { ResumeRecord } from './record.ts';
+import { restored } from '../resume/private-data.ts';
+import type { ResumeRecord } from '../resume/record.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { needOf } from './stakes.ts';
+import { needOf } from './impact.ts';
 
 export interface Resumable {
   readonly saved: SavedTunnel;

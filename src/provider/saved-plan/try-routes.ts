@@ -1,5 +1,6 @@
 // The apply of a saved plan tries its logins first, since a plan that is half applied cannot be applied again.
-import { isFirstOfRun, tryRoute } from '../../control/trial.ts';
+import { isFirstOfRun } from '../../control/once-per-run.ts';
+import { tryRoute } from '../../control/trial.ts';
 import { routeForTunnel } from '../../legs/direct/spec.ts';
 import { whatDependentsSee } from '../../model/consequences.ts';
 import type { HostKeys } from '../../model/host-keys.ts';
@@ -14,7 +15,7 @@ import { withPlannedKeys } from '../host-keys.ts';
 import { resolvePlannedRoute } from './planned-route.ts';
 import type { Resumable } from './resumables.ts';
 import type { SavedPlan } from './saved-plan.ts';
-import { changeOf, planMayRepair, needOf, sawKeys } from './stakes.ts';
+import { changeOf, planMayRepair, needOf, sawKeys } from './impact.ts';
 
 const MOST_NAMED = 5;
 const STOPPED = 'The apply was stopped before it changed anything.';
