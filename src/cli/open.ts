@@ -1,7 +1,6 @@
 import { type CliCommand, EXIT } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { table } from './layout.ts';
-import type { TunnelAddress } from './tunnels/tunnel-address.ts';
 import { TUNNEL_HELP, TUNNEL_OPERANDS, TUNNEL_OPTIONS, wantedBy } from './tunnels/options.ts';
 
 export const open: CliCommand = {
@@ -20,10 +19,13 @@ export const open: CliCommand = {
     return withTunnels('open', tunnels, invocation, async ({ endpoints, interrupt, holder }) => {
       if (invocation.has('json')) invocation.print(JSON.stringify({ tunnels: endpoints }));
       else {
-        const onBastion = tunnels.map(({ kind, values }) => kind.request(values).listensOnBastion);
-        invocation.print(
-          table(endpoints.map((one, index) => rowOf(one, invocation.has('state'), onBastion[index]))),
-        );
+        const rows = endpoints.map(({ name, address, url, target }, index) => {
+          const tunnel = tunnels[index];
+          const listensOnBastion = tunnel?.kind.request(tunnel.values).listensOnBastion;
+          const row = [listensOnBastion ? `${address} on the bastion` : (url ?? address), '->', target];
+          return invocation.has('state') ? [name, ...row] : row;
+        });
+        invocation.print(table(rows));
         invocation.warn(`Press Ctrl-C to close ${endpoints.length === 1 ? 'the tunnel' : 'the tunnels'}.`);
       }
       await holder.watch(interrupt);
@@ -31,12 +33,3 @@ export const open: CliCommand = {
     });
   },
 };
-
-function rowOf({ name, address, url, target }: TunnelAddress, isNamed: boolean, onBastion = false): string[] {
-  return [
-    ...(isNamed ? [name] : []),
-    onBastion ? `${address} on the bastion` : (url ?? address),
-    '->',
-    target,
-  ];
-}

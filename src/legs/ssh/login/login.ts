@@ -4,7 +4,7 @@ import { Ended, type SshMessage } from '../client.ts';
 import type { PublicKey } from '../keys/public-key.ts';
 import { formatHop } from '../spec.ts';
 import { becauseOf, type LoginMethod, orderMethods } from './method-order.ts';
-import { type LoginParts, Methods } from './methods.ts';
+import { type Factor, type LoginParts, Methods } from './methods.ts';
 import { describeIdentity } from './report.ts';
 import { ServerWords } from './server-words.ts';
 import { Userauth } from './userauth.ts';
@@ -101,15 +101,15 @@ class LoginExchange {
 
   async #step(): Promise<MethodResult> {
     const { hop, identities } = this.#parts;
-    const required = this.#passed.length > 0;
+    const factor = this.#passed.length > 0 ? 'further' : 'first';
     for (const method of this.#order) {
       const outcome = await (method.name === 'publickey'
         ? this.#tryKeys(method)
-        : this.#tryAnswers(method, required));
+        : this.#tryAnswers(method, factor));
       if (outcome !== 'refused') return outcome;
       if (!this.#offered && (await this.#askForMethods())) return 'success';
     }
-    if (required) return 'refused';
+    if (factor === 'further') return 'refused';
     if (!this.#offers('publickey')) identities.report.skipped('keys', 'the server does not ask for one');
     if (
       hop.login.password !== undefined &&
@@ -121,7 +121,7 @@ class LoginExchange {
     return 'refused';
   }
 
-  async #tryAnswers({ name, forbiddenBy }: LoginMethod, required: boolean): Promise<MethodResult> {
+  async #tryAnswers({ name, forbiddenBy }: LoginMethod, factor: Factor): Promise<MethodResult> {
     const { hop, identities } = this.#parts;
     if (!this.#offers(name)) return 'refused';
     if (forbiddenBy !== undefined && hop.login.password === undefined) {
@@ -129,8 +129,8 @@ class LoginExchange {
       return 'refused';
     }
     const reply = await (name === 'password'
-      ? this.#methods.password(required)
-      : this.#methods.keyboardInteractive(required, forbiddenBy));
+      ? this.#methods.password(factor)
+      : this.#methods.keyboardInteractive(factor, forbiddenBy));
     const outcome = this.#outcomeOf(reply, name);
     if (reply && outcome === 'refused') identities.report.tried(name, 'refused');
     return outcome;

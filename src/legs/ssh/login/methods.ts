@@ -23,6 +23,9 @@ import type { Userauth } from './userauth.ts';
 
 const MAX_PROMPTS = 32;
 
+/** A `further` one follows a method that has passed, so a missing answer is then why the login fails. */
+export type Factor = 'first' | 'further';
+
 export interface LoginParts {
   readonly hop: SshSpec;
   readonly connection: SshClient;
@@ -75,14 +78,13 @@ export class Methods {
     }
   }
 
-  /** `required` says that an earlier method has passed, so that a missing answer is why the login fails. */
-  password(required: boolean): Promise<SshMessage | undefined> {
-    return this.#whileMistyped('password', () => this.#sendPassword(required));
+  password(factor: Factor): Promise<SshMessage | undefined> {
+    return this.#whileMistyped('password', () => this.#sendPassword(factor));
   }
 
   /** If ssh_config forbids the method, it serves only to send the password of the settings. */
-  keyboardInteractive(required: boolean, forbiddenBy: string | undefined): Promise<SshMessage | undefined> {
-    return this.#whileMistyped('keyboard-interactive', () => this.#answerChallenges(required, forbiddenBy));
+  keyboardInteractive(factor: Factor, forbiddenBy: string | undefined): Promise<SshMessage | undefined> {
+    return this.#whileMistyped('keyboard-interactive', () => this.#answerChallenges(factor, forbiddenBy));
   }
 
   /** Only a person at a terminal gets another try. */
@@ -99,12 +101,12 @@ export class Methods {
     }
   }
 
-  async #sendPassword(required: boolean): Promise<SshMessage | undefined> {
+  async #sendPassword(factor: Factor): Promise<SshMessage | undefined> {
     const { prompter, identities, words } = this.#parts;
     const answer = await prompter.password(this.#parts);
     if ('lacking' in answer) {
       identities.report.skipped('password', `none is set, and ${answer.lacking}`);
-      if (required) identities.report.lacksAnswer('Password:', answer.lacking);
+      if (factor === 'further') identities.report.lacksAnswer('Password:', answer.lacking);
       return undefined;
     }
     const reply = await this.#userauth.password(answer.text);
@@ -114,10 +116,7 @@ export class Methods {
     return undefined;
   }
 
-  async #answerChallenges(
-    required: boolean,
-    forbiddenBy: string | undefined,
-  ): Promise<SshMessage | undefined> {
+  async #answerChallenges(factor: Factor, forbiddenBy: string | undefined): Promise<SshMessage | undefined> {
     const { hop, prompter, identities, words } = this.#parts;
     const { report } = identities;
     const asked = new Set<string>();
@@ -147,7 +146,7 @@ export class Methods {
           : prompter.code(question, this.#parts));
         if ('lacking' in answer) {
           report.skipped('keyboard-interactive', `it asks "${question}", and ${answer.lacking}`);
-          if (required || !isPassword) report.lacksAnswer(question, answer.lacking);
+          if (factor === 'further' || !isPassword) report.lacksAnswer(question, answer.lacking);
           return undefined;
         }
         answers.push(answer.text);
