@@ -1,9 +1,10 @@
-// Writes the reference pages from the schema. Once package.json names a repository, it also fits the links of all
-// pages to the registries. With --check it only says which pages are stale.
+// Writes the reference pages from the schema, and the tables of ssh_config keywords. Once package.json names a
+// repository, it also fits the links of all pages to the registries.
+// With --check it only says which pages are stale.
 import { existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DEFAULT_SOURCE_ADDRESS } from '../src/plugin/source-address.ts';
-import { keywordsPage } from './docs/keywords.ts';
+import { withKeywords } from './docs/keywords.ts';
 import { publishedHome, withAbsoluteLinks } from './docs/links.ts';
 import { referencePages } from './docs/reference.ts';
 
@@ -12,7 +13,7 @@ const read = (path: string): string => readFileSync(join(folder, path), 'utf8');
 const find = (pattern: string): string[] =>
   globSync(pattern, { cwd: folder }).map((path) => path.replaceAll('\\', '/'));
 
-const pages = referencePages().set('guides/ssh-config-keywords.md', keywordsPage());
+const pages = referencePages().set('guides/ssh-config.md', withKeywords(read('guides/ssh-config.md')));
 const home = publishedHome();
 if (home !== undefined) {
   for (const [path, text] of pages)

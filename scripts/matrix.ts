@@ -18,6 +18,8 @@ import { buildAndTest, conclude } from './tools/jest.ts';
 
 const PAGE = join(ROOT, 'docs/guides/choosing-a-form.md');
 const GENERATED = /(?<=<!-- npm run matrix -->\n)[^]*(?=<!-- end -->)/;
+/** Between the phases that share a line of the table. */
+const SEPARATOR = '; ';
 const FAILED = '**failed**';
 const LETTERS: Record<Form, string> = { 'data source': 'D', resource: 'R', ephemeral: 'E' };
 
@@ -34,7 +36,7 @@ const page = readFileSync(PAGE, 'utf8');
 const isPartial = process.argv.length > 2;
 
 function marksOnPage(row: Row, core: Core): string[] {
-  const line = page.split('\n').find((text) => text.startsWith(`| ${row} |`));
+  const line = page.split('\n').find((text) => text.split('|')[1]?.trim().split(SEPARATOR).includes(row));
   return line?.split('|')[ALL_CORES.indexOf(core) + 2]?.trim().split(' ') ?? [];
 }
 
@@ -62,9 +64,14 @@ function table(headings: string[], rows: string[][]): string {
   return [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |\n`).join('');
 }
 
+const rowsByResults = new Map<string, Row[]>();
+for (const row of ROWS) {
+  const results = ALL_CORES.map((core) => cell(row, core)).join(' | ');
+  rowsByResults.set(results, [...(rowsByResults.get(results) ?? []), row]);
+}
 const cells = table(
   ['Phase', ...ALL_CORES.map(heading)],
-  ROWS.map((row) => [row, ...ALL_CORES.map((core) => cell(row, core))]),
+  [...rowsByResults].map(([results, rows]) => [rows.join(SEPARATOR), results]),
 );
 const notes = table(
   ['Note', 'Why it cannot work', 'Use instead'],

@@ -4,6 +4,8 @@ import {
   type KeywordGroup,
 } from '../../src/settings/ssh-config/keywords.ts';
 
+const HEADING = '\n## Keywords\n';
+
 const code = (name: string): string => `\`${name}\``;
 
 function rowsOf(status: KeywordGroup['status']): string {
@@ -27,30 +29,23 @@ function whenNamed({ stage, onByDistributions }: KeywordGroup & { status: 'unava
   return onByDistributions ? `${when}, and your own ssh_config sets it` : when;
 }
 
-/** The manual's page of ssh_config keywords, from the table that the provider acts on. */
-export function keywordsPage(): string {
-  const aliases = Object.entries(KEYWORD_ALIASES).map(
-    ([name, usual]) => `| ${code(name)} | ${code(usual)} |`,
-  );
-  return `---
-page_title: 'ssh_config keywords'
-description: 'What the provider does with each keyword of ssh_config.'
----
+/** Replaces a page's last section, "Keywords", with the table that the provider acts on. */
+export function withKeywords(page: string): string {
+  const start = page.indexOf(HEADING);
+  if (start === -1) throw new Error('The page on ssh_config has no section "Keywords".');
+  const aliases = Object.entries(KEYWORD_ALIASES).map(([name, usual]) => `${code(name)} as ${code(usual)}`);
+  return `${page.slice(0, start)}${HEADING}
+<!-- From here on, written by "npm run docs" from src/settings/ssh-config/keywords.ts. -->
 
-<!-- Written by "npm run docs" from src/settings/ssh-config/keywords.ts. -->
+These are all keywords of OpenSSH 10.5, and those that Apple, Debian and Red Hat add.
 
-# ssh_config keywords
-
-This page lists every keyword of OpenSSH 10.5, and those that Apple, Debian and Red Hat add. Any other word gets a
-warning, unless \`IgnoreUnknown\` covers it. [Settings and ssh_config](ssh-config.md) says which files are read.
-
-## Honoured
+### Honoured
 
 | Keywords | Notes |
 |---|---|
 ${rowsOf('honoured')}
 
-## Not available
+### Not available
 
 These can make ssh succeed where the provider fails. The message then names the keyword, with its file and line.
 
@@ -58,16 +53,14 @@ These can make ssh succeed where the provider fails. The message then names the 
 |---|---|---|
 ${rowsOf('unavailable')}
 
-## Harmless to ignore
+### Harmless to ignore
 
 | Keywords | Why |
 |---|---|
 ${rowsOf('harmless')}
 
-## Other names
+### Other names
 
-| Keyword | Is read as |
-|---|---|
-${aliases.join('\n')}
+The provider reads ${aliases.join(', ')}.
 `;
 }

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Block } from '../../src/plugin/provider.ts';
 import { type Attribute, type Attributes, isBlock } from '../../src/model/schema.ts';
 import { ProviderContext } from '../../src/provider/context.ts';
@@ -116,6 +118,7 @@ export function referencePages(): Map<string, string> {
     'All are optional. What is not set here comes from the `JUMPHOST_` environment variables, then from ' +
       'ssh_config, as [Settings and ssh_config](guides/ssh-config.md) describes.',
     ...nestedBlockTables(provider.attributes),
+    readFileSync(join(import.meta.dirname, 'values-and-limits.md'), 'utf8').trimEnd(),
   ]);
   return pages.set('index.md', index);
 }

@@ -17,7 +17,7 @@ function explainDroppedVersion(error: unknown): never {
   const [, version, name] = /Version '(.+)' for '(.+)' was not found/.exec(String(error)) ?? [];
   if (name === undefined) throw error;
   throw new Error(
-    `Debian's mirror no longer has ${name} ${version}. Raise the pinned version, as docs/guides/releasing.md says, ` +
+    `Debian's mirror no longer has ${name} ${version}. Raise the pinned version, as docs/releasing.md says, ` +
       'or set DEBIAN_MIRROR to a snapshot of the archive that has it.',
     { cause: error },
   );

@@ -1,7 +1,7 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** Each is far above real use, and refused by name. docs/guides/limits.md lists them. */
+/** Each is far above real use, and refused by name. scripts/docs/values-and-limits.md lists them for the reference. */
 export const LIMITS = {
   hops: 32,
   fallbacks: 16,

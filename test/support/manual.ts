@@ -12,18 +12,24 @@ import type { Sshd } from './sshd.ts';
 import type { Environment, Workspace } from './workspace.ts';
 
 export interface Reader {
-  /** The page's code blocks in that language, with this test's names in them. */
-  blocks(page: string, language: string): string[];
+  /** As `codeBlocks`, with this test's names in them. */
+  blocks(page: string, language: string, heading?: string): string[];
   /** Puts the manual's names back into a program's output. */
   inManualsWords(text: string): string;
   /** Starts a shell script, in a network that reaches only the bastion. */
   shell(script: string, options?: { cwd?: string; env?: Environment }): Child;
 }
 
-export function codeBlocks(page: string, language: string): string[] {
-  const text = readFileSync(join(ROOT, 'docs/guides', page), 'utf8');
+/** A guide's code blocks in that language: all of them, or those between a heading and the next. */
+export function codeBlocks(page: string, language: string, heading?: string): string[] {
+  const whole = readFileSync(join(ROOT, 'docs/guides', page), 'utf8');
+  const text =
+    heading === undefined
+      ? whole
+      : (whole.split(/^##+ /m).find((part) => part.startsWith(`${heading}\n`)) ?? '');
   const blocks = [...text.matchAll(/^```(\w+)\n(.*?)^```$/gms)].filter(([, kind]) => kind === language);
-  if (blocks.length === 0) throw new Error(`${page} has no ${language} block.`);
+  if (blocks.length === 0)
+    throw new Error(`${page} has no ${language} block${heading ? ` under "${heading}"` : ''}.`);
   return blocks.map(([, , code = '']) => code);
 }
 
@@ -50,8 +56,8 @@ export async function readerOf(
   const wrapper = (workspace.wrapper = await isolateExcept(sshd.port));
 
   return {
-    blocks: (page, language) =>
-      codeBlocks(page, language).map((code) =>
+    blocks: (page, language, heading) =>
+      codeBlocks(page, language, heading).map((code) =>
         code
           .replace(/\bdeploy\b/g, sshd.username)
           .replace(/\b5432\b/g, String(database.port))

@@ -4,7 +4,7 @@ import { digestOf } from '../../build/files.ts';
 import type { Platform } from '../../build/platforms.ts';
 import { debianPackages, withApt, type DebianPackages } from '../../tools/debian-suite.ts';
 
-// Debian 12's. Raise them when Debian mends a flaw: docs/guides/releasing.md says how.
+// Debian 12's. Raise them when Debian mends a flaw: docs/releasing.md says how.
 const GLIBC = '2.36-9+deb12u14';
 const GCC = '12.2.0-14+deb12u1';
 

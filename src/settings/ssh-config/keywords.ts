@@ -1,6 +1,6 @@
 import type { Stage } from '../../model/problem.ts';
 
-/** Keywords that are treated alike. docs/guides/ssh-config-keywords.md is written from these. */
+/** Keywords that are treated alike. The end of docs/guides/ssh-config.md is written from these. */
 export type KeywordGroup = { readonly names: readonly string[]; readonly note: string } & (
   | { readonly status: 'honoured' | 'harmless' }
   | {
@@ -51,7 +51,7 @@ export const KEYWORD_GROUPS: readonly KeywordGroup[] = [
     'The canonical name is the one that known_hosts, certificates and `Host` lines are matched against.',
   ),
   honoured('ProxyJump ProxyCommand', 'The first of the two wins. A jump host is looked up in turn.'),
-  honoured('ControlPath', 'See [A login that ssh holds open](ssh-config.md#a-login-that-ssh-holds-open).'),
+  honoured('ControlPath', 'See [A login that ssh holds open](#a-login-that-ssh-holds-open).'),
   honoured(
     'ConnectTimeout ServerAliveInterval ServerAliveCountMax',
     '`ConnectTimeout` limits one attempt at one hop.',

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { awsCliEnv, startCliSession } from '../../support/aws-cli.ts';
-import { codeIn, INSTANCE, sessionsEnded, startAws } from '../../support/aws.ts';
+import { INSTANCE, sessionsEnded, startAws } from '../../support/aws.ts';
 import {
   createWorkspace,
   familyOf,
@@ -56,39 +56,55 @@ test('the plugin takes no message with a wrong digest, and takes the same one wi
   await ready();
 });
 
-test.each(['AWS Systems Manager', 'EC2 Instance Connect Endpoint'])(
-  'the recipe for %s works',
-  async (heading) => {
-    const [key, pushed] = [await generateKey(), join(scratchFolder(), 'pushed')];
-    const isPushed = heading !== 'AWS Systems Manager';
-    writeFileSync(pushed, isPushed ? '' : key.publicKey);
-    const sshd = await startSshd({ config: [`AuthorizedKeysFile ${pushed}`] });
-    const aws = await startAws({
-      UnsignedChannel: true,
-      Instances: { [INSTANCE]: { Ports: { 22: sshd.port }, AuthorizedKeys: pushed, Subnet: 'subnet-1' } },
-      Endpoints: [{ Id: 'eice-0123456789abcdef0', Subnet: 'subnet-1', DnsName: 'eice.aws.test' }],
-    });
-    const recipe = codeIn('proxies.md', heading, 'hcl')[0]
-      .replaceAll('aws_instance.bastion.id', hcl(INSTANCE))
-      .replaceAll('ec2-user', sshd.username);
-    // The CLI insists on port 443 of an endpoint, so the stand-in serves as its proxy.
-    const env = { ...(await awsCliEnv(aws)), HTTPS_PROXY: aws.url, NO_PROXY: 'localhost' };
-    const workspace = await createWorkspace(
-      `${recipe}
+const CLI_SETTINGS = {
+  'AWS Systems Manager': `
+    proxy_command = [
+      "aws", "ssm", "start-session", "--target", "%h",
+      "--document-name", "AWS-StartSSHSession", "--parameters", "portNumber=%p",
+    ]
+    command_env = { AWS_PROFILE = "production" }`,
+  'EC2 Instance Connect Endpoint': `
+    private_key_file = "~/.ssh/id_ed25519"
+    proxy_command    = ["aws", "ec2-instance-connect", "open-tunnel", "--instance-id", "%h", "--remote-port", "%p"]
+    before_connect_command = [
+      "aws", "ec2-instance-connect", "send-ssh-public-key",
+      "--instance-id", "${INSTANCE}", "--instance-os-user", "ec2-user",
+      "--ssh-public-key", "file://\${pathexpand("~/.ssh/id_ed25519.pub")}",
+    ]`,
+};
+
+test.each(Object.keys(CLI_SETTINGS))('the AWS CLI works as a proxy command for %s', async (way) => {
+  const [key, pushed] = [await generateKey(), join(scratchFolder(), 'pushed')];
+  const isPushed = way !== 'AWS Systems Manager';
+  writeFileSync(pushed, isPushed ? '' : key.publicKey);
+  const sshd = await startSshd({ config: [`AuthorizedKeysFile ${pushed}`] });
+  const aws = await startAws({
+    UnsignedChannel: true,
+    Instances: { [INSTANCE]: { Ports: { 22: sshd.port }, AuthorizedKeys: pushed, Subnet: 'subnet-1' } },
+    Endpoints: [{ Id: 'eice-0123456789abcdef0', Subnet: 'subnet-1', DnsName: 'eice.aws.test' }],
+  });
+  const recipe = `provider "jumphost" {
+      hostname = ${hcl(INSTANCE)}
+      username = ${hcl(sshd.username)}
+      ${CLI_SETTINGS[way].replace('ec2-user', sshd.username)}
+    }`;
+  // The CLI insists on port 443 of an endpoint, so the stand-in serves as its proxy.
+  const env = { ...(await awsCliEnv(aws)), HTTPS_PROXY: aws.url, NO_PROXY: 'localhost' };
+  const workspace = await createWorkspace(
+    `${recipe}
     data "jumphost_ssh" "web" { url = "${(await startHttpTarget()).url}" }
     data "http" "page" { url = data.jumphost_ssh.web.local_url }
     output "page" { value = data.http.page.response_body }`,
-      { env },
-    );
-    writeFiles(env.HOME, {
-      '.aws/config': '[profile production]\n',
-      '.ssh/id_ed25519': key.privateKey,
-      '.ssh/id_ed25519.pub': key.publicKey,
-    });
+    { env },
+  );
+  writeFiles(env.HOME, {
+    '.aws/config': '[profile production]\n',
+    '.ssh/id_ed25519': key.privateKey,
+    '.ssh/id_ed25519.pub': key.publicKey,
+  });
 
-    await workspace.apply();
+  await workspace.apply();
 
-    expect(workspace.outputs()).toEqual({ page: 'hello' });
-    expect((await aws.state()).Violations).toEqual([]);
-  },
-);
+  expect(workspace.outputs()).toEqual({ page: 'hello' });
+  expect((await aws.state()).Violations).toEqual([]);
+});

@@ -12,6 +12,9 @@ import {
 import { readerOf } from '../../support/manual.ts';
 import { startRds } from '../../support/rds.ts';
 
+const SHARED_RUNNERS = 'Atlantis and other shared runners';
+const STATE_BACKEND = 'A state backend behind the bastion';
+
 let database, sshd;
 beforeAll(async () => {
   database = await startPostgresql();
@@ -93,13 +96,15 @@ describe('postgresql.md', () => {
   });
 });
 
-test('state-backend.md: init, plan and apply keep the state in a database behind the bastion', async () => {
+test('a state backend: init, plan and apply keep the state in a database behind the bastion', async () => {
   const { workspace, reader, run } = await setUp();
-  const [sameDatabase] = reader.blocks('shared-runners.md', 'hcl');
-  await workspace.write(reader.blocks('state-backend.md', 'hcl')[0] + sameDatabase + role('backend'));
+  const [sameDatabase] = reader.blocks('ci.md', 'hcl', SHARED_RUNNERS);
+  await workspace.write(
+    reader.blocks('command-line.md', 'hcl', STATE_BACKEND)[0] + sameDatabase + role('backend'),
+  );
   expect((await workspace.fail(['init'])).text).toContain('connection refused');
 
-  await run(reader.blocks('state-backend.md', 'sh')[0]);
+  await run(reader.blocks('command-line.md', 'sh', STATE_BACKEND)[0]);
 
   expect(await roles('backend')).toEqual(['backend']);
   expect((await database.query('select data from terraform_remote_state.states')).join('')).toContain(
@@ -109,17 +114,17 @@ test('state-backend.md: init, plan and apply keep the state in a database behind
   await workspace.nothingLeft();
 });
 
-test('terragrunt.md: three units are open at once, and end one by one', async () => {
+test('Terragrunt: three units are open at once, and end one by one', async () => {
   const { workspace, reader } = await setUp();
   const [units, place] = [['unit_a', 'unit_b', 'unit_c'], meetingPlace()];
-  const [root, include] = reader.blocks('terragrunt.md', 'hcl');
+  const [root, include] = reader.blocks('ci.md', 'hcl', 'Terragrunt');
   rmSync(join(workspace.root, 'versions.tf'));
   await workspace.write({ 'root.hcl': root });
   for (const unit of units) {
     await workspace.write({ [`${unit}/terragrunt.hcl`]: include, [`${unit}/main.tf`]: place.job(unit) });
   }
   const PATH = `${workspace.env.PATH}:${dirname(await pinnedProgram('terragrunt'))}`;
-  const terragrunt = reader.shell(reader.blocks('terragrunt.md', 'sh')[0], {
+  const terragrunt = reader.shell(reader.blocks('ci.md', 'sh', 'Terragrunt')[0], {
     env: { PATH, TG_TF_PATH: workspace.program },
   });
 
@@ -132,16 +137,16 @@ test('terragrunt.md: three units are open at once, and end one by one', async ()
   await workspace.nothingLeft();
 });
 
-test('shared-runners.md: two jobs apply side by side, and a third cannot use their port', async () => {
+test('a shared runner: two jobs apply side by side, and a third cannot use their port', async () => {
   const { workspace, reader } = await setUp();
   const place = meetingPlace();
-  const [variables, commands] = reader.blocks('shared-runners.md', 'sh');
+  const [variables, commands] = reader.blocks('ci.md', 'sh', SHARED_RUNNERS);
   const key = join(scratchFolder(), 'bastion-key');
   copyFileSync(sshd.key.file, key);
   for (const name of ['id_ed25519', 'known_hosts']) rmSync(join(workspace.home, '.ssh', name));
   const start = async (name) => {
     const main =
-      requiredProviders(['postgresql']) + reader.blocks('shared-runners.md', 'hcl')[0] + place.job(name);
+      requiredProviders(['postgresql']) + reader.blocks('ci.md', 'hcl', SHARED_RUNNERS)[0] + place.job(name);
     await workspace.write({ [`${name}/main.tf`]: main });
     return reader.shell(variables.replace('/run/secrets/bastion-key', key) + commands, {
       cwd: join(workspace.root, name),
