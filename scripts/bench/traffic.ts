@@ -96,11 +96,18 @@ export async function firstConnections({ sshd, targets, rounds = 7 }: Rig): Prom
     while (times.length < FIRST_CONNECTIONS) times.push(await timed(() => connectOnce(echo)));
     return median(times);
   };
-  const { ours, ssh } = await interleave(rounds, {
-    ours: async () => load((await holdTunnels(sshd.settings, targets)).ports),
+  const through = (settings: object) => async (): Promise<number> =>
+    load((await holdTunnels(settings, targets)).ports);
+  const { ours, machine, ssh } = await interleave(rounds, {
+    ours: through(sshd.settings),
+    machine: through({ ...sshd.settings, access: 'machine' }),
     ssh: async () => load(await startSshForwards(sshd.settings, targets)),
   });
-  return [[`New connection, the first ${FIRST_CONNECTIONS} of a login`, ...comparison(ours, ssh, 'ms', SSH)]];
+  const title = `New connection, the first ${FIRST_CONNECTIONS} of a login`;
+  return [
+    [title, ...comparison(ours, ssh, 'ms', SSH)],
+    [`${title}, \`access = "machine"\``, ...comparison(machine, ssh, 'ms', SSH)],
+  ];
 }
 
 export async function besideBulk(rig: Rig): Promise<Row[]> {

@@ -12,11 +12,20 @@ import { openSocketLookup, type SocketLookup } from './socket-diag.ts';
 import { findHolders } from './socket-holders.ts';
 import { findInTables, type SocketRow } from './socket-table.ts';
 
-function ancestorsOf(holder: number): Ancestor[] {
-  return ancestorsFrom(holder, (pid) => {
+/** Clients open connections in bursts, and a walk through /proc costs more than all else that a connection needs. */
+const LINEAGE_LASTS_MS = 100;
+
+let lastWalk: { readonly at: number; readonly ancestors: Ancestor[] } | undefined;
+
+function readAncestors(holder: number): Ancestor[] {
+  const recent = lastWalk && performance.now() - lastWalk.at < LINEAGE_LASTS_MS ? lastWalk.ancestors : [];
+  if (recent[0]?.pid === holder && recent[0].startedAt === readStat(holder)?.startedAt) return recent;
+  const ancestors = ancestorsFrom(holder, (pid) => {
     const facts = readStat(pid);
     return facts && { ...facts, program: orElse('', () => readlinkSync(`/proc/${pid}/exe`)) };
   });
+  lastWalk = { at: performance.now(), ancestors };
+  return ancestors;
 }
 
 /** The clients' own sockets, where they are still open. */
@@ -38,7 +47,7 @@ async function findCallers(
 ): Promise<(Caller | undefined)[]> {
   const sockets = await findOpenSockets(connections, lookUp);
   const holders = await findHolders([...sockets.values()].map(({ inode }) => inode));
-  const lineages = new Map([...new Set(holders.values())].map((pid) => [pid, ancestorsOf(pid)]));
+  const lineages = new Map([...new Set(holders.values())].map((pid) => [pid, readAncestors(pid)]));
   const lineageOf = (inode: string): Ancestor[] => lineages.get(holders.get(inode) ?? 0) ?? [];
   // A client that has left meanwhile must not pass for one that belongs to no run.
   const unseen = [...sockets].filter(([, { inode }]) => lineageOf(inode).length === 0).map(([ends]) => ends);
