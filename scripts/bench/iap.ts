@@ -3,6 +3,8 @@ import type { Child } from '../../test/support/child.ts';
 import { startJumphost } from '../../test/support/command-line.ts';
 import { gcloudFor } from '../../test/support/gcloud.ts';
 import { INSTANCE, KEY_FILE, PLACE, PROJECT, startGoogle, ZONE } from '../../test/support/google.ts';
+import { attributes } from '../../test/support/hcl.ts';
+import { type HeldApply, holdAtPrompt } from '../../test/support/hold.ts';
 import { launchPlugin, packed } from '../../test/support/plugin-client.ts';
 import { freePort } from '../../test/support/ports.ts';
 import { startTcpTarget } from '../../test/support/targets.ts';
@@ -16,7 +18,7 @@ const OTHER = 'gcloud compute start-iap-tunnel';
 const UPLOAD_MIB = 32;
 const DOWNLOAD_MS = 3000;
 
-/** Prepares a tunnel from that port to the target. The clock runs from `start` to the first answer. */
+/** Prepares a tunnel from that port to the target. The clock runs from `start`, or for the time that it gives, to the first answer. */
 type Contender = (
   port: number,
   target: number,
@@ -86,6 +88,29 @@ export async function iap({ rounds, targets }: Rig): Promise<Row[]> {
     };
   };
 
+  const byPlan: Contender = async (port, target) => {
+    const block = `data "jumphost_iap" "target" {
+      port       = ${target}
+      local_port = ${port}
+      gcp_iap {
+        ${attributes({ ...PLACE, relay_url: relayUrl })}
+      }
+    }
+    resource "terraform_data" "change" {}`;
+    const workspace = await createWorkspace(block, {
+      providers: [],
+      env: { ...env, TF_LOG_PROVIDER: 'debug' },
+    });
+    let apply: HeldApply | undefined;
+    return {
+      async start() {
+        apply = await holdAtPrompt(workspace);
+        return Number(/Answered ReadDataSource in (\d+) ms/.exec(apply.terraform.stderr)?.[1]);
+      },
+      stop: async () => apply?.decline().then(() => workspace.nothingLeft()),
+    };
+  };
+
   const measure = async (
     count: number,
     ours: Contender,
@@ -95,14 +120,16 @@ export async function iap({ rounds, targets }: Rig): Promise<Row[]> {
     const on = (contender: Contender) => async (): Promise<number> => {
       const port = await freePort();
       const tunnel = await contender(port, target);
-      const startedAt = performance.now();
-      await tunnel.start();
+      const before = performance.now();
+      const took = await tunnel.start();
+      const startedAt = typeof took === 'number' ? performance.now() - took : before;
       return figureOf(port, startedAt).finally(() => tunnel.stop().then(() => google.relay.endSessions()));
     };
     const found = await interleave(rounds ?? count, { ours: on(ours), theirs: on(theirs) });
     return [found.ours, found.theirs];
   };
   const readiness = (port: number, startedAt: number): Promise<number> => carry(port, 1, startedAt);
+  const inPlan = await measure(11, byPlan, checked, readiness);
   const ready = await measure(11, byPlugin, checked, readiness);
   const launched = await measure(11, byCommand, checked, readiness);
   const up = await measure(
@@ -113,7 +140,8 @@ export async function iap({ rounds, targets }: Rig): Promise<Row[]> {
   );
   const down = await measure(5, byPlugin, targets.source, (port) => download(port, DOWNLOAD_MS));
   return [
-    ["IAP: Terraform's call to first answer", ...comparison(...ready, 'ms', OTHER)],
+    ["IAP: Terraform's call to first answer, in a plan", ...comparison(...inPlan, 'ms', OTHER)],
+    ["IAP: the same with no spare, as in a saved plan's apply", ...comparison(...ready, 'ms', OTHER)],
     ['IAP: launch of `jumphost open` to first answer', ...comparison(...launched, 'ms', OTHER)],
     ['IAP: upload', ...comparison(...up, 'MiB/s', OTHER)],
     ['IAP: download', ...comparison(...down, 'MiB/s', OTHER)],
