@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: ['.ci/run', 'npm run platforms']
+        command: ['.ci/run', 'npm run test:release', 'npm run platforms']
     runs-on: ubuntu-24.04
     container:
       image: node:20-bookworm

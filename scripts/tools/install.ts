@@ -23,14 +23,20 @@ export async function installTestTools(): Promise<void> {
   await dropbearDaemon();
   await pythonWithAsyncSsh();
   for (const name of USUAL_PROVIDERS) await providerProgram(name);
-  for (const name of ['sshd', 'postgres', 'codesign', 'node'] as const) await pinnedProgram(name);
+  for (const name of ['sshd', 'postgres'] as const) await pinnedProgram(name);
   await pinnedProgram('terragrunt');
   await pinnedProgram('kubectl');
   await kubeletProgram();
   await program('actionlint');
-  await pinnedProgram('libdeflate-gzip');
+  await qemuAmd64();
+}
+
+export async function installReleaseTestTools(): Promise<void> {
+  await sshdDaemon('system');
+  for (const core of ['terraform-1.15.5', 'terraform-1.5.7', 'opentofu-1.11.5'] as const)
+    await coreProgram(core);
+  for (const name of ['codesign', 'node', 'libdeflate-gzip'] as const) await pinnedProgram(name);
   for (const arch of ['x64', 'arm64'] as const) await toolchain(arch).then(() => carriedLibraries(arch));
   await smallSystem();
-  await qemuAmd64();
   await pinnedProgram('arm64-apple-darwin20.0.0-codesign_allocate');
 }

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { type Core, DEFAULT_CORE } from '../../../scripts/tools/cores.ts';
+import { ALL_CORES, type Core, DEFAULT_CORE } from '../../../scripts/tools/cores.ts';
 import { configMaps, type Dependent, roles } from './dependents.ts';
 import { Story } from './story.ts';
-import { CORES, type Form, FORMS, formsOf, limitOf, type Row, WHOLE_TABLE } from './table.ts';
+import { type Form, FORMS, formsOf, limitOf, NEWEST_CORES, type Row, WHOLE_TABLE } from './table.ts';
 
 export interface Column {
   core: Core;
@@ -17,20 +17,22 @@ export interface ColumnOptions {
   forms?: readonly Form[];
   /** The forms that keep the kubernetes provider in CI, on the default core. The rest use the lighter dependent. */
   kubernetesInCi?: readonly Form[];
-  /** The one column that `npm test` runs. Default: those of three cores. */
-  onlyInCi?: { core: Core; form: Form };
+  /** The cores that `npm test` runs. Default: the newest Terraform and the newest OpenTofu. */
+  coresInCi?: readonly Core[];
+  /** The forms that `npm test` runs. Default: `forms`. */
+  formsInCi?: readonly Form[];
 }
 
 /** Defines the same cells for each core and form. */
 export function describeColumns(
-  { forms = FORMS, kubernetesInCi = [], onlyInCi }: ColumnOptions,
+  { forms = FORMS, kubernetesInCi = [], coresInCi = NEWEST_CORES, formsInCi = forms }: ColumnOptions,
   define: (column: Column) => void,
 ): void {
   const servers = new Map<() => Promise<Dependent>, Dependent>();
-  const only = WHOLE_TABLE ? undefined : onlyInCi;
+  const [cores, chosenForms] = WHOLE_TABLE ? [ALL_CORES, forms] : [coresInCi, formsInCi];
 
-  describe.each(only ? [only.core] : [...CORES])('%s', (core) => {
-    describe.each(only ? [only.form] : formsOf(core).filter((form) => forms.includes(form)))('%s', (form) => {
+  describe.each([...cores])('%s', (core) => {
+    describe.each(formsOf(core).filter((form) => chosenForms.includes(form)))('%s', (form) => {
       const isLight = !WHOLE_TABLE && !(core === DEFAULT_CORE && kubernetesInCi.includes(form));
       const start = isLight ? roles : configMaps;
       let story: Story;

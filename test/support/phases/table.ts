@@ -57,9 +57,12 @@ export const RESOURCE_ONLY: readonly Row[] = [
 /** `npm run matrix` sets this: all cores, and the kubernetes provider throughout. */
 export const WHOLE_TABLE = process.env.JUMPHOST_TEST_WHOLE_TABLE === '1';
 
+/** For the rows in which an older release behaves differently. */
 export const CORES: readonly Core[] = WHOLE_TABLE
   ? ALL_CORES
   : ['terraform-1.15.5', 'terraform-1.5.7', 'opentofu-1.11.5'];
+
+export const NEWEST_CORES: readonly Core[] = ['terraform-1.15.5', 'opentofu-1.11.5'];
 
 export function formsOf(core: Core): Form[] {
   return FORMS.filter((form) => form !== 'ephemeral' || hasEphemeralResources(core));

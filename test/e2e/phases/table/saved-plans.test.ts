@@ -1,11 +1,12 @@
 import { expression, providerBlock } from '../../../support/index.ts';
 import { describeColumns } from '../../../support/phases/cells.ts';
 import { tunnelBlock, tunnelReference } from '../../../support/phases/story.ts';
-import { limitOf } from '../../../support/phases/table.ts';
+import { CORES, limitOf } from '../../../support/phases/table.ts';
 
 const KEY_TEXT = 'saved plan: key text in the provider block';
 
-describeColumns({ kubernetesInCi: ['data source'] }, ({ core, form, cell }) => {
+// An older release does not configure a provider that has nothing to apply.
+describeColumns({ coresInCi: CORES, kubernetesInCi: ['data source'] }, ({ core, form, cell }) => {
   cell('saved plan: create', async (story) => {
     await story.configure(1);
     expect(await story.applySavedPlan()).not.toContain('Warning');

@@ -7,7 +7,7 @@ import { describeColumns } from '../../../support/phases/cells.ts';
 const PASSPHRASE = 'a passphrase of some length';
 
 // The tests beside this folder go deeper into each of these, so `npm test` runs only one column.
-describeColumns({ onlyInCi: { core: 'opentofu-1.11.5', form: 'resource' } }, ({ form, given, cell }) => {
+describeColumns({ coresInCi: ['opentofu-1.11.5'], formsInCi: ['resource'] }, ({ form, given, cell }) => {
   given(async (story) => {
     await story.configure(1);
     await story.workspace.apply();

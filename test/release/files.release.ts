@@ -12,27 +12,26 @@ import {
 import { createServer } from 'node:https';
 import { basename, dirname, join } from 'node:path';
 import { unzipSync } from 'fflate';
-import { codeSignatureOf } from '../../../scripts/build/mach-o.ts';
-import { lockedNode, PLATFORMS as PLATFORM_LIST } from '../../../scripts/build/platforms.ts';
-import { officialNode } from '../../../scripts/release/official-node.ts';
-import { VERSION } from '../../../src/model/version.ts';
+import { codeSignatureOf } from '../../scripts/build/mach-o.ts';
+import { lockedNode, PLATFORMS as PLATFORM_LIST } from '../../scripts/build/platforms.ts';
+import { officialNode } from '../../scripts/release/official-node.ts';
+import { VERSION } from '../../src/model/version.ts';
 import {
   Child,
   onCleanUp,
   output,
   pinnedProgram,
   PLATFORM,
-  program,
   ROOT,
   scratchFolder,
   serve,
   SOURCE,
   startHttpTarget,
   systemProgram,
-} from '../../support/index.ts';
-import { greetingModule, lockedHashes, newUser, writeCliConfig } from '../../support/installing.ts';
-import { tlsIdentity } from '../../support/plugin-client.ts';
-import { startRegistry } from '../../support/registry.ts';
+} from '../support/index.ts';
+import { greetingModule, lockedHashes, newUser, writeCliConfig } from '../support/installing.ts';
+import { tlsIdentity } from '../support/plugin-client.ts';
+import { startRegistry } from '../support/registry.ts';
 
 const PLATFORMS = ['darwin_amd64', 'darwin_arm64', 'linux_amd64', 'linux_arm64', 'windows_amd64'];
 const CORES = ['terraform-1.15.5', 'opentofu-1.11.5'];
@@ -305,8 +304,4 @@ test.each([
   const { stdout, stderr } = await release(args(), { ...gpgEnv, LC_ALL: 'C' }).succeeded([1]);
   expect(stderr).toContain(reason);
   expect(stdout).toBe('');
-});
-
-test('actionlint accepts the workflow', async () => {
-  expect(await output([await program('actionlint'), '.github/workflows/ci.yml'], { cwd: ROOT })).toBe('');
 });

@@ -1,7 +1,7 @@
 import { appendFileSync, copyFileSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { carriedLibraries } from '../../../scripts/release/linux-entry/libraries.ts';
-import { VERSION } from '../../../src/model/version.ts';
+import { carriedLibraries } from '../../scripts/release/linux-entry/libraries.ts';
+import { VERSION } from '../../src/model/version.ts';
 import {
   Child,
   holdAtPrompt,
@@ -11,9 +11,9 @@ import {
   SOURCE,
   startSshd,
   systemProgram,
-} from '../../support/index.ts';
-import { greetingModule, newUser, writeCliConfig } from '../../support/installing.ts';
-import { alpineLikeRoot, OtherRoot } from '../../support/other-root.ts';
+} from '../support/index.ts';
+import { greetingModule, newUser, writeCliConfig } from '../support/installing.ts';
+import { alpineLikeRoot, OtherRoot } from '../support/other-root.ts';
 
 const SLOW = 900_000;
 const LOADER = 'ld-linux-x86-64.so.2';

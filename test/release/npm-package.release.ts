@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { output, ROOT, scratchFolder, systemProgram } from '../../support/index.ts';
-import { freshClone, greetingModule, newUser } from '../../support/installing.ts';
+import { output, ROOT, scratchFolder, systemProgram } from '../support/index.ts';
+import { freshClone, greetingModule, newUser } from '../support/installing.ts';
 
 // These fetch packages from the npm registry, unless npm's cache has them.
 const env = { ...process.env, npm_config_prefer_offline: 'true', npm_config_audit: 'false' };
