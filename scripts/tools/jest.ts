@@ -19,6 +19,10 @@ export const WITH_PROGRESS = ['--reporters=default', '--reporters=./test/support
 
 export function buildAndTest(args: string[], env: Record<string, string> = {}): JestReport {
   buildProvider();
+  return runJest(args, env);
+}
+
+export function runJest(args: string[], env: Record<string, string> = {}): JestReport {
   const folder = mkdtempSync(join(tmpdir(), 'jumphost-jest-'));
   const report = join(folder, 'report.json');
   try {

@@ -3,7 +3,7 @@ import { recordOf, settingsFromRecord } from '../../../src/provider/resume/recor
 import { UNKNOWN } from '../../../src/model/schema.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
-import { plain } from './kubeconfig-cases.ts';
+import { plain } from '../../support/kubeconfig-cases.ts';
 
 const teleport = (name) =>
   plain('a').replace(

@@ -2,7 +2,7 @@ import { dirname, join, resolve } from 'node:path';
 import { readKubeconfig } from '../../../src/legs/kubernetes/kubeconfig.ts';
 import { Child, pinnedProgram } from '../../support/index.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
-import { READABLE, UNREADABLE } from './kubeconfig-cases.ts';
+import { READABLE, UNREADABLE } from '../../support/kubeconfig-cases.ts';
 
 async function kubectlView(files, { home }) {
   const command = [await pinnedProgram('kubectl'), 'config', 'view', '--raw', '--output=json'];
