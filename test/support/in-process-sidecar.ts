@@ -3,7 +3,12 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { OpenRequest, Operation, RequestOf } from '../../src/control/messages.ts';
-import { hashRoute, newSidecarFiles, writePidFile } from '../../src/control/sidecar-files.ts';
+import {
+  hashRoute,
+  newSidecarFiles,
+  type SidecarFiles,
+  writePidFile,
+} from '../../src/control/sidecar-files.ts';
 import { ask } from '../../src/control/sidecars.ts';
 import type { Link } from '../../src/dial/link.ts';
 import type { Lease, Owner } from '../../src/model/lease.ts';
@@ -40,9 +45,16 @@ export class InProcessMachine {
       retryLogin: false,
       lingerMs: 0,
     };
+    const sidecar = await this.startSidecarWith(newSidecarFiles(this.folder, hashRoute(route)));
+    sidecar.adopt(route);
+    return sidecar;
+  }
+
+  /** As a plugin starts one: its route comes with the first `attach`. Every leg of it ends on this machine. */
+  async startSidecarWith(files: SidecarFiles): Promise<InProcessSidecar> {
     const find = (ends: Ends): Caller | undefined => this.#callerOf(this.#clients.get(ends.client.port));
     const callers = new CallerFinder({ needs: 'a test', find: (all) => Promise.resolve(all.map(find)) });
-    const sidecar = new InProcessSidecar(this.folder, route, callers, await identify(process.pid));
+    const sidecar = new InProcessSidecar(files, callers, await identify(process.pid));
     await sidecar.listen();
     return sidecar;
   }
@@ -78,8 +90,8 @@ export class InProcessSidecar {
   readonly #operations: OperationServer;
   readonly #identity;
 
-  constructor(folder: string, route: Route, callers: CallerFinder, identity: Owner) {
-    this.files = newSidecarFiles(folder, hashRoute(route));
+  constructor(files: SidecarFiles, callers: CallerFinder, identity: Owner) {
+    this.files = files;
     this.#identity = identity;
     const establish = (below: Link): Promise<Link> => {
       const open: Link['connect'] = async (...args) => {
@@ -99,6 +111,9 @@ export class InProcessSidecar {
       revivals: undefined,
     };
     this.#operations = new OperationServer(surroundings, () => undefined);
+  }
+
+  adopt(route: Route): void {
     this.#operations.adopt(route);
   }
 

@@ -18,6 +18,7 @@ import {
   startSshd,
 } from '../../support/index.ts';
 import { sidecarLog } from '../../support/held-tunnels.ts';
+import { workspaceWithEveryType } from './every-type-root.ts';
 import { startNamed, whoAnswersAt } from './helpers.ts';
 import { workspaceOfRelease } from './released-root.ts';
 
@@ -116,6 +117,18 @@ export function terraformTests(shared) {
 
       expect((await workspace.plan()).empty).toBe(true);
       expect(web.requests.sort()).toEqual(['/0', '/1', '/2']);
+    },
+  );
+
+  test.each(['terraform-1.5.7', 'terraform-1.15.5', 'opentofu-1.11.5'])(
+    'the state with every type that version 0.3.0 wrote on %s plans no change, and its tunnels work',
+    async (core) => {
+      const workspace = await workspaceWithEveryType({ cluster, web }, core);
+      const state = readFileSync(join(ROOT, 'test', 'fixtures', `state-0.3.0-${core}.json`), 'utf8');
+      await workspace.write({ 'terraform.tfstate': state });
+
+      expect((await workspace.plan()).empty).toBe(true);
+      expect(web.requests.sort()).toEqual(['/azure', '/data', '/iap', '/kubernetes', '/ssh', '/ssm']);
     },
   );
 
