@@ -1,6 +1,8 @@
 import { answerQuestionsIn } from '../control/attendance.ts';
+import { automationVariable } from '../system/automation.ts';
+import { currentMachine } from '../system/machine.ts';
 import { sendNoticesTo } from '../system/notices.ts';
-import { Terminal } from '../system/terminal.ts';
+import { isInBackground, Terminal } from '../system/terminal.ts';
 import type { Invocation } from './command.ts';
 
 const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
@@ -15,6 +17,7 @@ export interface Attended {
 
 /** Runs a command that logs in. Its questions go to the terminal, which is as it was when this resolves. */
 export async function attended<Result>(
+  name: 'check' | 'exec' | 'login' | 'open',
   invocation: Invocation,
   work: (attended: Attended) => Promise<Result>,
 ): Promise<Result> {
@@ -22,7 +25,9 @@ export async function attended<Result>(
   const onInterrupt = (): void => interruption.abort();
   for (const signal of INTERRUPTS) process.on(signal, onInterrupt);
   const terminal = Terminal.find();
-  answerQuestionsIn(terminal);
+  // Some CI services give a job a terminal that nobody watches. `login` is how a person with such a variable is asked.
+  const isWatched = name === 'login' || automationVariable(currentMachine()) === undefined;
+  answerQuestionsIn(isWatched && !isInBackground() ? terminal : undefined);
   sendNoticesTo((text) => (terminal?.isAsking ? terminal.say(text) : invocation.warn(text)));
   const nextInterrupt = (): AbortSignal => (interruption = new AbortController()).signal;
   try {

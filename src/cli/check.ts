@@ -1,8 +1,10 @@
+import { askInTurn, canAskInTerminal } from '../control/attendance.ts';
 import { formatDuration } from '../model/duration.ts';
 import { problemOf, TITLES, type Problem } from '../model/problem.ts';
+import type { Questioner } from '../model/questions.ts';
 import { describePath, type Route } from '../model/route.ts';
 import { quoteLines } from '../system/printable.ts';
-import { type Attended, attended } from './attended.ts';
+import { attended } from './attended.ts';
 import { EXIT, type CliCommand, type Invocation } from './command.ts';
 import { ROUTE_OPTIONS } from './route-arguments.ts';
 import { describeProblem, json, oneLine } from './format.ts';
@@ -40,17 +42,17 @@ export const check: CliCommand = {
     const records: object[] = [];
     const newReport = (): CheckReport =>
       invocation.has('json') ? jsonReport(records) : textReport(invocation);
-    const code = await attended(invocation, async (person) => {
-      const routes = await resolveRoutes(written, person.interrupt).catch((error: unknown) => {
+    const code = await attended('check', invocation, async ({ interrupt }) => {
+      const routes = await resolveRoutes(written, interrupt).catch((error: unknown) => {
         newReport().end({ problem: problemOf(error) });
       });
       let allWork = routes !== undefined;
       for (const [index, wanted] of (routes ?? []).entries()) {
-        if (person.interrupt.aborted) break;
+        if (interrupt.aborted) break;
         if (index > 0 && !invocation.has('json')) invocation.print('');
-        allWork = (await walk(wanted, newReport(), invocation, person)) && allWork;
+        allWork = (await walk(wanted, newReport(), invocation, interrupt)) && allWork;
       }
-      if (person.interrupt.aborted) return EXIT.interrupted;
+      if (interrupt.aborted) return EXIT.interrupted;
       return allWork ? EXIT.ok : EXIT.failed;
     });
     if (invocation.has('json'))
@@ -66,7 +68,7 @@ async function walk(
   wanted: WantedRoute,
   report: CheckReport,
   invocation: Invocation,
-  { interrupt, terminal }: Attended,
+  interrupt: AbortSignal,
 ): Promise<boolean> {
   const log = (message: string): void => {
     if (invocation.has('verbose')) invocation.warn(oneLine(message));
@@ -75,9 +77,9 @@ async function walk(
   const heard = (hop: string, words: string): void =>
     invocation.warn(`\n${hop} says:\n${quoteLines(words)}\n`);
   // `heard` has shown all that there is to say.
-  const questioner = terminal && {
-    canAsk: () => true,
-    ask: terminal.ask.bind(terminal),
+  const questioner: Questioner = {
+    canAsk: canAskInTerminal,
+    ask: (prompt, signal) => askInTurn(process.pid, prompt, signal),
     say: () => undefined,
   };
   report.route(wanted.route);

@@ -40,7 +40,7 @@ export const login: CliCommand = {
     const forMs = parseDuration(duration);
     if (!forMs) throw new UsageError(`--for is not valid. ${checkPositiveDuration(duration) ?? ''}`.trim());
     const written = await readWrittenRoutes(invocation);
-    return attended(invocation, async ({ interrupt }) => {
+    return attended('login', invocation, async ({ interrupt }) => {
       try {
         for (const wanted of await resolveRoutes(written, interrupt))
           report(await logIn(wanted, forMs, invocation, interrupt), wanted, invocation);

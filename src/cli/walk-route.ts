@@ -20,7 +20,7 @@ export interface RouteStep {
 }
 
 export interface WalkObserver {
-  readonly questioner: Questioner | undefined;
+  readonly questioner: Questioner;
   step(step: RouteStep): void;
   warn(problem: Problem): void;
   log(message: string): void;

@@ -5,13 +5,14 @@ import type { Owner } from '../model/lease.ts';
 import { JumphostError } from '../model/problem.ts';
 import { withClockStopped } from '../net/deadline.ts';
 import { showNotice } from '../system/notices.ts';
-import type { Terminal } from '../system/terminal.ts';
+import { findTerminalNumber, type Terminal } from '../system/terminal.ts';
 import { encodeMessage } from './framing.ts';
 import type { Attendance, Interjection, TypedAnswer } from './messages.ts';
 import { runtimeFolder } from './runtime-folder.ts';
 import { tryStartLock } from './start-lock.ts';
 
-const TURN = { pollMs: 100, longestMs: 600_000 };
+/** A person may be away for the night, and the turn is still theirs. */
+const TURN = { pollMs: 100, longestMs: 24 * 3_600_000 };
 
 let terminal: Terminal | undefined;
 
@@ -20,13 +21,26 @@ export function answerQuestionsIn(own: Terminal | undefined): void {
   terminal = own;
 }
 
-export function attendanceOf({ pid }: Owner): Attendance {
-  return { ownerPid: pid, canAsk: terminal !== undefined };
+export function canAskInTerminal(): boolean {
+  return terminal !== undefined;
 }
 
-/** Each alias of a run has a plugin of its own, and two that read the keyboard at once would each get half the keys. */
-async function askInTurn(ownerPid: number, prompt: string, signal: AbortSignal): Promise<string | undefined> {
-  const name = ownerPid.toString(16).padStart(12, '0');
+export function attendanceOf({ pid }: Owner): Attendance {
+  return { ownerPid: pid, canAsk: canAskInTerminal() };
+}
+
+/**
+ * Each alias of a run has a plugin of its own, and a script may start several runs in one terminal. If two read the
+ * keyboard at once, either might get the answer that was meant for the other.
+ */
+export async function askInTurn(
+  ownerPid: number,
+  prompt: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const name = Math.abs((await findTerminalNumber()) || ownerPid)
+    .toString(16)
+    .padStart(12, '0');
   let unlock;
   while (!(unlock = tryStartLock(runtimeFolder(), name, TURN.longestMs)))
     await sleep(TURN.pollMs, undefined, { signal });

@@ -28,7 +28,7 @@ export interface Route {
   readonly paths: readonly Path[];
   readonly beforeConnect?: Command;
   /** ssh_config's `Match exec`, which may renew a certificate and so runs at each dial. Its answers are in `paths` already. */
-  readonly reruns?: readonly Command[];
+  readonly reruns?: readonly DigestedCommand[];
   readonly askpass?: Askpass;
   /** Limit for a whole open, retries included. */
   readonly connectTimeoutMs: number;
@@ -49,12 +49,15 @@ export interface Command {
   readonly label: string;
 }
 
+export interface DigestedCommand extends Command {
+  /** Of all that can change what it does. It stands for the command where routes are compared. */
+  readonly digest: string;
+}
+
 /** `SSH_ASKPASS`. The prompt is appended to its arguments. */
-export interface Askpass extends Command {
+export interface Askpass extends DigestedCommand {
   /** It is asked even where there is a terminal. */
   readonly isPreferred: boolean;
-  /** Of all that can change its answers. It stands for the command where routes are compared. */
-  readonly digest: string;
 }
 
 /** Where those who dial a route report to. */

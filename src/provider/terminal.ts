@@ -5,9 +5,8 @@ import { automationVariable } from '../system/automation.ts';
 import type { Machine } from '../system/machine.ts';
 import { sendNoticesTo } from '../system/notices.ts';
 import { escapeControls } from '../system/printable.ts';
-import { readStat } from '../system/proc.ts';
 import { openStandardError } from '../system/standard-error.ts';
-import { Terminal } from '../system/terminal.ts';
+import { isInBackground, Terminal } from '../system/terminal.ts';
 
 /** Terraform goes on printing while a question is open. */
 const REDRAW_MS = 2000;
@@ -19,9 +18,8 @@ function interruptTerraform(): void {
 
 /** Sends notices to the run's terminal or standard error, and offers the terminal for questions if the run may wait. */
 export function connectToPerson({ pid, command }: Owner, machine: Machine): void {
-  // Some CI services give a job a terminal that nobody watches. A background job that touched its terminal would be stopped.
-  const isWatched =
-    automationVariable(machine) === undefined && readStat(process.pid)?.isInBackground !== true;
+  // Some CI services give a job a terminal that nobody watches.
+  const isWatched = automationVariable(machine) === undefined && !isInBackground();
   const terminal = isWatched
     ? Terminal.find({ interrupt: interruptTerraform, redrawMs: REDRAW_MS })
     : undefined;

@@ -4,7 +4,7 @@ import { isSshSpec, SSH } from '../legs/ssh/spec.ts';
 import type { BastionSettings, SettingsSource } from '../model/bastion-settings.ts';
 import { checkDuration } from '../model/checks.ts';
 import { JumphostError } from '../model/problem.ts';
-import { type Command, DEFAULT_CONNECT_TIMEOUT_MS, type Path, type Route } from '../model/route.ts';
+import { DEFAULT_CONNECT_TIMEOUT_MS, type DigestedCommand, type Path, type Route } from '../model/route.ts';
 import { tidied } from '../model/tidy.ts';
 import { askpassOf } from '../system/askpass.ts';
 import type { Machine } from '../system/machine.ts';
@@ -34,7 +34,7 @@ export async function resolveRoute(
 ): Promise<Route> {
   // The plugin has tidied its own already, but the command line has not.
   const settings = tidied(written, { ...BASTION_ATTRIBUTES, ...attributesOf(LEG_BLOCKS) });
-  const ran = new Map<string, Command>();
+  const ran = new Map<string, DigestedCommand>();
   const paths = await pathsTo({ settings, source, lastLeg: options.lastLeg ?? SSH }, machine, {
     ...options,
     ran,
@@ -57,7 +57,7 @@ export async function resolveRoute(
 async function pathsTo(
   bastion: Bastion,
   machine: Machine,
-  options: RouteOptions & { readonly ran: Map<string, Command> },
+  options: RouteOptions & { readonly ran: Map<string, DigestedCommand> },
 ): Promise<Path[]> {
   const { settings, lastLeg } = bastion;
   const { signal } = options;

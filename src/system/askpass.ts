@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Askpass } from '../model/route.ts';
-import { findProgram, isIncidental, namesFolder, readScript } from './command-needs.ts';
+import { digestOf, findProgram } from './command-needs.ts';
 import { commandInFolder } from './commands.ts';
 import { type Machine, variable } from './machine.ts';
 
@@ -11,19 +10,9 @@ export function askpassOf(machine: Machine): Askpass | undefined {
   if (!program || requirement === 'never') return undefined;
   const command = commandInFolder('SSH_ASKPASS', [program], machine);
   const file = findProgram(command.argv[0] ?? '', machine);
-  const script = file === undefined ? '' : readScript(file);
-  const variables = Object.entries(command.env).filter(
-    ([name]) => !isIncidental(name) || script.includes(name),
-  );
-  // In a script, a lone dot reads another script or matches anything.
-  const usesFolder =
-    /\bpwd\b/.test(script) || namesFolder(script.replace(/(?<![\w./])\.(?![\w./])/g, ' '), machine);
-  const folder = usesFolder ? machine.cwd : null;
   return {
     ...command,
     isPreferred: requirement === 'prefer' || requirement === 'force',
-    digest: createHash('sha256')
-      .update(JSON.stringify([file, variables, folder]))
-      .digest('hex'),
+    digest: digestOf(command, file === undefined ? [] : [file], '', machine),
   };
 }

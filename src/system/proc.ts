@@ -4,6 +4,8 @@ export interface ProcessStat {
   readonly startedAt: string;
   readonly parentPid: number;
   readonly groupId: number;
+  /** The device number of its terminal, or 0. */
+  readonly terminalNumber: number;
   /** Another process group has its terminal. */
   readonly isInBackground: boolean;
   /** It has ended, and only waits for its parent to notice. */
@@ -28,13 +30,14 @@ export function readProc(pid: number, file: string): string {
 export function parseStat(stat: string): ProcessStat | undefined {
   // The name, in parentheses, may itself hold spaces and parentheses. proc(5) counts the state as field 3.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [state, parentPid, groupId, , , foregroundId] = fields;
+  const [state, parentPid, groupId, , terminalNumber, foregroundId] = fields;
   const startedAt = fields[22 - 3];
   if (startedAt === undefined) return undefined;
   return {
     startedAt,
     parentPid: Number(parentPid),
     groupId: Number(groupId),
+    terminalNumber: Number(terminalNumber),
     isInBackground: Number(foregroundId) > 0 && foregroundId !== groupId,
     zombie: state === 'Z' || state === 'X',
     stopped: state === 'T',

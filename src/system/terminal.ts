@@ -1,7 +1,8 @@
-import { closeSync, openSync, writeSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReadStream } from 'node:tty';
 import { escapeControls } from './printable.ts';
+import { readStat } from './proc.ts';
 import { Serial } from './serial.ts';
 
 const DEVICES =
@@ -21,6 +22,18 @@ export interface TerminalManners {
   readonly interrupt?: () => void;
   /** Where another program writes too: how often the question's last line is written again, over itself. */
   readonly redrawMs?: number;
+}
+
+/** A job that touched its terminal from the background would be stopped. Only Linux tells. */
+export function isInBackground(): boolean {
+  return readStat(process.pid)?.isInBackground === true;
+}
+
+/** The device number of this process's terminal, or 0 if it cannot be told. */
+export async function findTerminalNumber(): Promise<number> {
+  const { isatty } = await import('node:tty');
+  const descriptor = [0, 1, 2].find(isatty);
+  return readStat(process.pid)?.terminalNumber ?? (descriptor === undefined ? 0 : fstatSync(descriptor).rdev);
 }
 
 /** The terminal that this process runs in, wherever its standard streams lead. */

@@ -24,7 +24,7 @@ export function withTunnels(
   invocation: Invocation,
   work: (open: OpenTunnels) => Promise<number>,
 ): Promise<number> {
-  return attended(invocation, async ({ interrupt, nextInterrupt, terminal }) => {
+  return attended(name, invocation, async ({ interrupt, nextInterrupt, terminal }) => {
     const warn = (problem: Problem): void => invocation.warn(`Warning: ${describeProblem(problem)}\n`);
     const holder = new Holder(await commandOwner(name), warn);
     try {

@@ -1,7 +1,8 @@
 import { formatDuration } from '../../model/duration.ts';
-import type { Command } from '../../model/route.ts';
+import type { Command, DigestedCommand } from '../../model/route.ts';
 import { abortable, isTimeout, withDeadline } from '../../net/deadline.ts';
 import { Child } from '../../system/child.ts';
+import { digestOf, findProgramsIn } from '../../system/command-needs.ts';
 import { commandEnvironment, shellOf } from '../../system/commands.ts';
 import type { Machine } from '../../system/machine.ts';
 import { configError, type Line } from './lines.ts';
@@ -11,7 +12,7 @@ export interface ExecContext {
   readonly execTimeoutMs: number;
   readonly signal?: AbortSignal;
   /** Gets each command that is run, by its text. */
-  readonly ran: Map<string, Command>;
+  readonly ran: Map<string, DigestedCommand>;
 }
 
 function inShell(text: string, machine: Machine): Command {
@@ -26,7 +27,10 @@ export async function commandSucceeds(text: string, line: Line, context: ExecCon
   const { machine, execTimeoutMs: timeoutMs, signal } = context;
   signal?.throwIfAborted();
   const command = inShell(text, machine);
-  context.ran.set(text, command);
+  context.ran.set(text, {
+    ...command,
+    digest: digestOf(command, findProgramsIn(text, machine), text, machine),
+  });
   const child = new Child(command).showStderr([]);
   child.stdin.end();
   child.stdout.resume();

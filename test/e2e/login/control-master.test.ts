@@ -11,6 +11,7 @@ import { problemOf } from '../../../src/model/problem.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { HostKeyWitness } from '../../../src/sidecar/host-keys.ts';
 import { Relay } from '../../../src/sidecar/relay.ts';
+import { Child } from '../../support/child.ts';
 import { configureGate, startControlMaster } from '../../support/control-master.ts';
 import { connectThrough, dialerFor, dialOnce, dialProblem, echoThrough } from '../../support/dialling.ts';
 import { faultsBefore } from '../../support/fault-proxy.ts';
@@ -24,6 +25,7 @@ import {
   pinnedProgram,
   program,
   providerBlock,
+  ROOT,
   startEchoTarget,
   startSshd,
   startTcpTarget,
@@ -152,6 +154,33 @@ test('bytes that follow the end of the target are reported, save for a goodbye',
     failures.push((await relay.ended) && problemOf(stream.errored).code);
   }
   expect(failures).toEqual([undefined, 'bytes-lost']);
+});
+
+test('an upload that the master drops is reported, also if the target has answered a part', async () => {
+  const link = await dialOnce(GATE, (await withMaster()).machine);
+  const { port } = await startTcpTarget((socket) => socket.once('readable', () => socket.end('enough')));
+  const stream = await connectThrough(link, local(port));
+
+  stream.resume().end(Buffer.alloc(30_000_000));
+
+  expect(await once(stream, 'close').catch(problemOf)).toMatchObject({ code: 'bytes-lost' });
+});
+
+test("Node's internal pipes are used with no warning, and without them the provider logs in as usual", async () => {
+  const { machine, logins } = await withMaster();
+  giveKey(machine.home);
+  const run = (prelude) => {
+    writeFiles(machine.home, { 'prelude.cjs': prelude });
+    const options = ['--pending-deprecation', '--require', join(machine.home, 'prelude.cjs')];
+    const argv = [process.execPath, ...options, join(ROOT, 'build/bundle.cjs'), 'check', 'gate'];
+    return new Child(argv, { env: machine.env }).finished;
+  };
+
+  expect([await run(''), sshd.logins()]).toMatchObject([{ code: 0, stderr: '' }, logins]);
+  expect([await run('delete process.binding'), sshd.logins()]).toMatchObject([
+    { code: 0, stderr: '' },
+    logins + 1,
+  ]);
 });
 
 test('a master reaches a Unix socket, and gives way to a login where it does not', async () => {

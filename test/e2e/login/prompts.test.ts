@@ -32,6 +32,8 @@ const READ = 'data "jumphost_ssh" "web" {\nport = 9\ncheck_target = false\n}';
 const rootWith = (settings, rest = READ, options = {}) =>
   createWorkspace(providerBlock(settings) + rest, { providers: [], ...options });
 const terraform = (workspace, ...args) => shellWords([workspace.program, ...args]);
+const command = (name, settings, ...args) =>
+  shellWords([EXECUTABLE, name, ...routeTo({ settings }), ...args]);
 const keepingModes = (line) =>
   `trap : INT; before=$(stty -g); ${line}; echo "code $?"; [ "$before" = "$(stty -g)" ]`;
 const textOf = (terminal) => terminal.screen().replace(/\s+/g, ' ');
@@ -159,6 +161,7 @@ test('a passphrase has three tries, the password method follows, and a signal at
 
 test.each([
   ['-input=false', (plan) => `${plan} -input=false`],
+  ['-json', (plan) => `${plan} -json`],
   ['TF_INPUT=0', (plan) => `TF_INPUT=0 ${plan}`],
   ['CI', (plan) => `CI=true ${plan}`],
   ['a background job', (plan) => `set -m; ${plan} & wait $!`],
@@ -168,8 +171,48 @@ test.each([
   const terminal = inTerminal(workspace, lineOf(terraform(workspace, 'plan')));
 
   expect((await terminal.finished).code).toBe(1);
-  expect(textOf(terminal)).toMatch(/it is encrypted.*run "jumphost login" first/);
+  expect(textOf(terminal)).toMatch(/it is encrypted.*run \\?"jumphost login\\?" first/);
   expect(terminal.screen()).not.toMatch(ASKS_PASSPHRASE);
+});
+
+test('in CI, or as a background job, a command asks nobody, but `login` asks in the foreground', async () => {
+  const workspace = await createWorkspace('', { providers: [] });
+  const exec = command('exec', locked, web.url, '--', 'true');
+  const terminal = inTerminal(
+    workspace,
+    `set -m; CI=true ${exec}; CI=true ${command('check', locked)}; ${exec} & wait $!; echo "code $?"
+    TF_IN_AUTOMATION=1 ${command('login', locked, '--for=1s')}`,
+  );
+
+  expect(await terminal.shows(/code \d+|Enter passphrase/)).toBe('code 125');
+  expect(textOf(terminal).match(/it is encrypted/g)).toHaveLength(3);
+  await terminal.answer(ASKS_PASSPHRASE, PASSPHRASE);
+  expect((await terminal.finished).code).toBe(0);
+});
+
+test('runs that share a terminal ask one after the other', async () => {
+  const other = { ...locked, private_key_file: (await encrypt(sshd.key, 'abracadabra')).file };
+  const workspace = await createWorkspace('', { providers: [] });
+  const exec = (settings) => command('exec', settings, web.url, '--', 'true');
+  const terminal = inTerminal(
+    workspace,
+    keepingModes(`stty cols 200; ${exec(locked)} & ${command('check', other)} && wait $!`),
+  );
+  const answers = { [locked.private_key_file]: PASSPHRASE, [other.private_key_file]: 'abracadabra' };
+  const question = new RegExp(`Enter passphrase.*?(${Object.keys(answers).join('|')})`, 'g');
+  const answerNext = async (pauseMs) => {
+    const shown = await terminal.shows(new RegExp(question.source));
+    await sleep(pauseMs);
+    const asked = terminal.screen().match(question).length;
+    terminal.type(`${answers[Object.keys(answers).find((file) => shown.includes(file))]}\r`);
+    return asked;
+  };
+
+  expect(await answerNext(1500)).toBe(1);
+  await answerNext(0);
+
+  await terminal.shows('code 0');
+  expect((await terminal.finished).code).toBe(0);
 });
 
 test("a saved plan asks too, and a run without input does not wait for another terminal's answer", async () => {

@@ -17,6 +17,7 @@ test('Linux: a name with spaces and parentheses does not shift the fields', () =
   expect(parseStat(stat)).toEqual({
     parentPid: 7,
     groupId: 42,
+    terminalNumber: 0,
     isInBackground: false,
     startedAt: '123456',
     zombie: true,

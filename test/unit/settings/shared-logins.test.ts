@@ -1,4 +1,5 @@
 // Which differences between two runs give them two logins.
+import { chmodSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { routeKey } from '../../../src/model/route-sharing.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
@@ -18,6 +19,11 @@ source_profile = own
 [profile web]
 web_identity_token_file = token`;
 
+const SSH_CONFIG = `
+Match host minted exec "script 2>/dev/null"
+Match host minted-by-variable exec "by-variable 2>/dev/null"
+Match host minted-by-file exec "script <ssh.cfg 2>/dev/null"`;
+
 let base;
 beforeAll(() => {
   base = machineWith({
@@ -25,13 +31,15 @@ beforeAll(() => {
       ['ssh', 'aws', 'aws-vault', 'dialog', 'shims/nc'].map((name) => [`bin/${name}`, BINARY]),
     ),
     'bin/cloudflared': '#!/bin/sh\nexec real-cloudflared "$(cat .target)"',
-    'bin/script': '#!/bin/sh\nexec pass show bastion',
-    'bin/by-variable': '#!/bin/sh\nexec pass show "$TF_VAR_stage"',
+    'bin/script': '#!/bin/sh\nno-such-vault show bastion',
+    'bin/by-variable': '#!/bin/sh\nno-such-vault show "$TF_VAR_stage"',
     'bin/by-file': '#!/bin/sh\ncat ssh.cfg',
     'one/ssh.cfg': '',
     'two/ssh.cfg': '',
     '.aws/config': AWS_CONFIG,
+    '.ssh/config': SSH_CONFIG,
   });
+  for (const name of readdirSync(join(base.home, 'bin'))) chmodSync(join(base.home, 'bin', name), 0o700);
 });
 
 function routeIn(folder, settings, env = {}) {
@@ -61,6 +69,14 @@ test.each([
   [proxy('sh', '-c', 'ssh -W %h:22 "$TF_VAR_stage"'), {}, ALL],
   [proxy('sh', '-c', 'ssh -W %h:22 $(terraform output -raw jump)'), {}, ALL],
   [proxy('script'), {}, ALL],
+  [proxy('aws-vault', 'exec', 'prod', '--', 'aws', 'ssm'), {}, ['variable']],
+  [proxy('aws-vault', 'exec', 'prod', '--', 'script'), {}, ALL],
+  [proxy('aws-vault', 'exec', 'prod', '--', 'cloudflared'), {}, ALL],
+  [proxy('ssh', '-oProxyCommand=~/bin/script %h', 'jump'), {}, ALL],
+  [proxy('ssh', '-i', '~/one/ssh.cfg', 'jump'), {}, ['variable']],
+  [{ hostname: 'minted' }, {}, ['variable']],
+  [{ hostname: 'minted-by-variable' }, {}, ['TF_VAR_', 'variable']],
+  [{ hostname: 'minted-by-file' }, {}, ['folder', 'variable']],
   [proxy('cloudflared'), {}, ALL],
   [proxy('nc', '%h', '22'), {}, ALL],
   [{ before_connect_command: ['aws', 's3', 'cp', 's3://keys/key', 'key'] }, {}, ALL],
@@ -92,6 +108,16 @@ test('what does not tell routes apart is not given to the command', async () => 
   ).paths[0];
 
   expect([command.cwd, Object.keys(command.env)]).toEqual(['/', ['AWS_PROFILE', 'HOME', 'PATH']]);
+});
+
+test('a kept login does not serve a run whose Match exec may mint another certificate', async () => {
+  const routeAs = (folder, ROLE) => routeIn(folder, { hostname: 'minted' }, { ROLE });
+  const login = new KeptLogin(await routeAs('one', 'admin'));
+  const facts = { isMember: false, isConnected: true, hasAskpassAnswered: false };
+  login.holdFor(60_000);
+
+  expect(login.serves(await routeAs('two', 'admin'), facts)).toBe(true);
+  expect(login.serves(await routeAs('one', 'reader'), facts)).toBe(false);
 });
 
 describe('a kept login', () => {

@@ -39,23 +39,40 @@ interface Pipe {
   writeUtf8String(request: object, text: string, attached: unknown): number;
 }
 
+interface PipeClasses {
+  readonly Pipe: new (type: number) => Pipe;
+  readonly constants: { readonly IPC: number };
+  readonly WriteWrap: new () => object;
+}
+
 /** Node's public API passes descriptors only to its own children. These are the parts that it does that with. */
-const internals = process as unknown as {
-  binding(name: 'pipe_wrap'): { Pipe: new (type: number) => Pipe; constants: { IPC: number } };
-  binding(name: 'stream_wrap'): { WriteWrap: new () => object };
-};
+function loadPipeClasses(): PipeClasses {
+  const internals = process as unknown as { binding(name: string): PipeClasses; noDeprecation?: boolean };
+  const { noDeprecation } = internals;
+  try {
+    // --no-deprecation makes the property read-only.
+    if (!noDeprecation) internals.noDeprecation = true;
+    const { Pipe, constants } = internals.binding('pipe_wrap');
+    return { Pipe, constants, WriteWrap: internals.binding('stream_wrap').WriteWrap };
+  } catch {
+    throw new Error(`Node ${process.version} cannot pass connections to it`);
+  } finally {
+    if (!noDeprecation) internals.noDeprecation = false;
+  }
+}
 
 /** One connection to a master. Its requests are answered in order. */
 export class ControlConnection {
   readonly closed: Promise<unknown>;
   readonly greeted: Promise<void>;
+  readonly #classes = loadPipeClasses();
   readonly #pipe: Pipe;
   readonly #socket: Socket;
   readonly #waiting: ((message: Buffer) => void)[] = [];
   #unread = Buffer.alloc(0);
 
   constructor(file: ControlSocket) {
-    const { Pipe, constants } = internals.binding('pipe_wrap');
+    const { Pipe, constants } = this.#classes;
     this.#pipe = new Pipe(constants.IPC);
     const options: object = { handle: this.#pipe, manualStart: true };
     this.#socket = new Socket(options).connect(file.path);
@@ -70,7 +87,7 @@ export class ControlConnection {
     await this.greeted;
     this.#socket.write(strings(Buffer.concat([uint32(type), uint32(0), body])));
     for (const socket of this.#socket.destroyed ? [] : sockets) {
-      const request = Object.assign(new (internals.binding('stream_wrap').WriteWrap)(), { oncomplete() {} });
+      const request = Object.assign(new this.#classes.WriteWrap(), { oncomplete() {} });
       this.#pipe.writeUtf8String(request, '\0', (socket as unknown as { _handle: unknown })._handle);
     }
     return !REFUSALS.includes((await this.#nextMessage()).uint32());

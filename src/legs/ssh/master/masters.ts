@@ -71,14 +71,15 @@ export class Masters {
   }
 
   async #connect(file: ControlSocket, attempt: Attempt): Promise<MasterLink | string> {
-    const link = new MasterLink(file, this.#context.hop, this.#hop.keepalive);
     const limit = AbortSignal.timeout(Math.ceil(Math.min(LONGEST_PROBE_MS, attempt.limitMs / 4)));
+    let link: MasterLink | undefined;
     try {
+      link = new MasterLink(file, this.#context.hop, this.#hop.keepalive);
       await attempt.until(abortable(link.probe(), limit));
       this.#last = { file, link };
       return link;
     } catch (error) {
-      await link.close();
+      await link?.close();
       attempt.ended.throwIfAborted();
       return isTimeout(error) ? 'the server does not answer it' : messageOf(error);
     }

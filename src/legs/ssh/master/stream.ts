@@ -28,6 +28,8 @@ export class MasterStream extends Duplex {
   #hasReceived = false;
   /** Bytes that were written since the target last sent any. */
   #unanswered = 0;
+  /** The last such bytes, also once they are answered: a target may answer before it has them all. */
+  #lastUploadBytes = 0;
   /** The master takes no more, as happens once the target has ended its side. */
   #isRefused = false;
 
@@ -64,7 +66,8 @@ export class MasterStream extends Duplex {
   }
 
   get #loss(): JumphostError | undefined {
-    if (!this.#isRefused || this.#unanswered <= (this.#hasReceived ? GOODBYE_BYTES : 0)) return undefined;
+    if (!this.#isRefused || this.#lastUploadBytes <= (this.#hasReceived ? GOODBYE_BYTES : 0))
+      return undefined;
     const cause =
       "The target ended its side of a connection, after which ssh's ControlMaster sends it no more.";
     return new JumphostError(lossProblem(cause));
@@ -76,7 +79,7 @@ export class MasterStream extends Duplex {
 
   override _write(bytes: Buffer, _encoding: BufferEncoding, done: Done): void {
     this.#hasSent = true;
-    this.#unanswered += bytes.length;
+    this.#lastUploadBytes = this.#unanswered += bytes.length;
     this.#carried.output.write(bytes, (error) => {
       if (error) this.#noteRefusal();
       done();
