@@ -185,7 +185,7 @@ test('in CI, or as a background job, a command asks nobody, but `login` asks in 
   );
 
   expect(await terminal.shows(/code \d+|Enter passphrase/)).toBe('code 125');
-  expect(textOf(terminal).match(/it is encrypted/g)).toHaveLength(3);
+  expect(textOf(terminal).match(/run "jumphost login" first/g)).toHaveLength(3);
   await terminal.answer(ASKS_PASSPHRASE, PASSPHRASE);
   expect((await terminal.finished).code).toBe(0);
 });

@@ -13,6 +13,7 @@ import {
 } from 'node:fs';
 import { connect } from 'node:net';
 import { basename, join } from 'node:path';
+import { readProc } from '../../../src/system/proc.ts';
 import { PROTOCOL_VERSION } from '../../../src/control/messages.ts';
 import { LIMITS } from '../../../src/model/limits.ts';
 import { bundleWith } from '../../support/altered-bundle.ts';
@@ -196,7 +197,7 @@ describe('races', () => {
   let env;
   const typeName = 'jumphost_ssh';
   const sidecars = () => processesUsing(env.JUMPHOST_RUNTIME_DIR.replace(/\/run$/, '')).filter(isSidecar);
-  const isSidecar = (pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('--sidecar');
+  const isSidecar = (pid) => readProc(pid, 'cmdline').includes('--sidecar');
   const configuredPlugin = async () => {
     const plugin = await launchPlugin({ tls: false, env });
     await plugin.call('ConfigureProvider', { terraformVersion: '1.15.5', config: packed(sshd.settings) });
