@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Address, Target } from '../model/address.ts';
+import type { PublishedHostKeys } from '../model/host-keys.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Attempt } from './attempt.ts';
 
@@ -47,7 +48,7 @@ export interface FarEnd {
     authorize?(username: string, attempt: Attempt): Promise<void>;
   };
   /** Set if the cloud publishes the machine's host keys. No other key is then trusted, except by `host_key`. */
-  readonly hostKeys?: { readonly source: string; readonly lines: readonly string[] };
+  readonly hostKeys?: PublishedHostKeys;
 }
 
 /** Something to connect through: an established leg, a whole path, or this machine's own network. */

@@ -47,7 +47,7 @@ export interface LegBlock<Spec extends LegSpec = LegSpec, A extends Attributes =
   through?(written: Written<A>, isConfigured: (kind: string) => boolean): string | undefined;
   /** A proxy to put beneath the leg. `isFromHere` if the leg stands on this machine's own network. */
   proxy?(spec: Spec, machine: Machine, isFromHere: boolean): LegSpec | undefined;
-  /** Set if its specs have an `identity`. Finds that from the `recorded` settings alone, for a saved plan. */
+  /** Set if files or variables can change its specs' `identity`. Finds that from the `recorded` settings alone. */
   identify?(written: Written<A>, machine: Machine): Promise<string>;
   /** Takes from the machine all that the sidecar will need, and connects to nothing. */
   resolve(written: Written<A>, context: ResolveContext): Spec | Promise<Spec>;

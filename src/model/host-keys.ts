@@ -5,6 +5,14 @@ import type { Problem } from './problem.ts';
 /** Public keys as `type base64`, by the name that known_hosts has for each hop. */
 export type HostKeys = Readonly<Record<string, string>>;
 
+/** The keys that a cloud publishes for a machine. */
+export interface PublishedHostKeys {
+  readonly source: string;
+  readonly lines: readonly string[];
+  /** Set if the machine is known to publish keys, and they could not be read. */
+  readonly unreadable?: Problem;
+}
+
 /** What one block remembers of its hops. */
 export interface KeyMemory {
   readonly keys: HostKeys;

@@ -1,5 +1,6 @@
 // Names that people carry over from ssh, from provisioners and from other providers. Terraform silently drops
 // an unknown name from an object, so these are declared, only to be refused.
+import { LEG_KINDS } from '../legs/kinds.ts';
 import type { Attribute, Stray } from '../model/schema.ts';
 
 function misnamed(rightName: string, ...names: string[]): Record<string, Stray> {
@@ -36,13 +37,12 @@ export const STRAYS_IN_BASTION: Readonly<Record<string, Stray>> = {
     access: 'string',
     direct: 'bool',
   }),
-  ...misplaced('It is a block, written without "=", and goes beside `bastion`.', {
-    aws_ssm: 'map of string',
-    aws_instance_connect: 'map of string',
-    gcp_iap: 'map of string',
-    azure_bastion: 'map of string',
-    kubernetes: 'map of string',
-  }),
+  ...misplaced(
+    'It is a block, written without "=", and goes beside `bastion`.',
+    Object.fromEntries(
+      LEG_KINDS.flatMap(({ block }) => (block ? [[block.name, 'map of string'] as const] : [])),
+    ),
+  ),
 };
 
 const OF_THE_ROUTE = 'A hop has no such setting. It is one of the whole route, and goes beside `via`.';

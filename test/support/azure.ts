@@ -11,7 +11,7 @@ import { type Asked, listenerFor, type Reply } from './azure-stand-in/http.ts';
 import { output } from './child.ts';
 import { onCleanUp, scratchFolder } from './cleanup.ts';
 import { attributes } from './hcl.ts';
-import { issueCertificate } from './tls.ts';
+import { reuseCertificate } from './tls.ts';
 import { waitFor } from './wait.ts';
 
 export * from './azure-stand-in/entra.ts';
@@ -62,8 +62,7 @@ export async function startAzure(
   given: Partial<AzureResources> = {},
   hostname = 'localhost',
 ): Promise<Azure> {
-  const { keyFile, certificateFile, caFile } = await issueCertificate(hostname);
-  const tls = { key: readFileSync(keyFile), cert: readFileSync(certificateFile) };
+  const { caFile, ...tls } = await reuseCertificate(hostname);
   const [entra, bastion] = [new Entra(), new Bastion()];
   const answer = async (asked: Asked): Promise<Reply> =>
     (await entra.answer(asked, url)) ?? manage(asked, azure);
@@ -80,6 +79,8 @@ export async function startAzure(
     ARM_MSI_ENDPOINT: `http://127.0.0.1:${identityPort}/identity`,
     ARM_USE_CLI: 'false',
     SSL_CERT_FILE: caFile,
+    // Loading the system's authorities would take most of each dial's time.
+    SSL_CERT_DIR: scratchFolder(),
   };
   const azure: Azure = {
     entra,

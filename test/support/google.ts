@@ -1,5 +1,4 @@
 // A stand-in for Google Cloud. vendors/google.vendor.ts proves it with the real gcloud.
-import { readFileSync } from 'node:fs';
 import { createServer as createHttpServer, type RequestListener } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { connect } from 'node:net';
@@ -12,7 +11,7 @@ import { INSTANCE, PROJECT, World, ZONE } from './google-stand-in/world.ts';
 import { generateKey } from './keys.ts';
 import { type Sshd, startSshd } from './sshd.ts';
 import { serve } from './targets.ts';
-import { issueCertificate } from './tls.ts';
+import { reuseCertificate } from './tls.ts';
 
 export * from './google-stand-in/apis.ts';
 export * from './google-stand-in/world.ts';
@@ -63,7 +62,7 @@ export async function startGoogle(): Promise<Google> {
   const world = new World();
   const [relay, apis] = [new Relay(world), new Apis(world)];
   const names = ['*.googleapis.com', 'tunnel.cloudproxy.app', '*.universe.test'];
-  const { keyFile, certificateFile, caFile } = await issueCertificate('localhost', ...names);
+  const { caFile, ...tls } = await reuseCertificate('localhost', ...names);
   const answer: RequestListener = (request, response) =>
     void text(request)
       .then((body) => apis.answer(request, body))
@@ -73,10 +72,7 @@ export async function startGoogle(): Promise<Google> {
       })
       .catch(() => response.destroy());
 
-  const secure = createHttpsServer(
-    { key: readFileSync(keyFile), cert: readFileSync(certificateFile) },
-    answer,
-  );
+  const secure = createHttpsServer(tls, answer);
   const { port } = await serve(secure.on('upgrade', (...request) => relay.upgrade(...request)));
   const plain = createHttpServer(answer).on('connect', (_request, client) => {
     const onward = connect({ port, host: '127.0.0.1', noDelay: true }, () => {

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemProgram } from '../../scripts/tools/programs.ts';
 import { output } from './child.ts';
@@ -34,4 +34,23 @@ export async function issueCertificate(hostname: string, ...others: string[]): P
     caFile,
     ca: readFileSync(caFile, 'utf8'),
   };
+}
+
+const issued = new Map<string, { key: Buffer; cert: Buffer; ca: string }>();
+
+/** For a server in this process that each test starts anew. Equal names get the same certificate, to save time. */
+export async function reuseCertificate(
+  ...names: [string, ...string[]]
+): Promise<{ key: Buffer; cert: Buffer; caFile: string }> {
+  let found = issued.get(names.join());
+  if (!found) {
+    const { keyFile, certificateFile, ca } = await issueCertificate(...names);
+    issued.set(
+      names.join(),
+      (found = { key: readFileSync(keyFile), cert: readFileSync(certificateFile), ca }),
+    );
+  }
+  const caFile = join(scratchFolder(), 'ca.crt');
+  writeFileSync(caFile, found.ca);
+  return { key: found.key, cert: found.cert, caFile };
 }

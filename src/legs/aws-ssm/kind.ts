@@ -7,7 +7,7 @@ import {
   instanceName,
   validateAwsBlock,
 } from '../aws/attributes.ts';
-import { matching } from '../cloud/matching.ts';
+import { matching } from '../cloud/attributes.ts';
 import { awsSecrets, awsSpec } from '../aws/spec.ts';
 import type { LegKind } from '../kind.ts';
 import { AWS_SSM, DEFAULT_KEEPALIVE_MS, type SsmSpec } from './spec.ts';

@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import type { Written } from '../kind.ts';
-import { matching, matchingEach } from '../cloud/matching.ts';
+import { matching, matchingEach } from '../cloud/attributes.ts';
 import { ASSUME_ROLE, ROLE_ARN, WEB_IDENTITY } from './role-attributes.ts';
 
 export const EC2_INSTANCE_ID = /^i-[\da-f]{8,17}$/;

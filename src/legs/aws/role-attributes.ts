@@ -3,7 +3,7 @@ import { checkPath } from '../../model/checks.ts';
 import { parseDuration } from '../../model/duration.ts';
 import type { Attributes } from '../../model/schema.ts';
 import { objectIn } from '../cloud/json.ts';
-import { matching, matchingEach } from '../cloud/matching.ts';
+import { matching, matchingEach } from '../cloud/attributes.ts';
 
 export const ROLE_ARN = /^arn:[a-z-]+:iam::(\d{12}):role\/\S+$/;
 

@@ -3,7 +3,7 @@ import { checkPath } from '../../model/checks.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import { invalidSetting } from '../../model/setting.ts';
-import { matching } from '../cloud/matching.ts';
+import { matching } from '../cloud/attributes.ts';
 import type { Written } from '../kind.ts';
 import { BLOCK, isCluster } from './spec.ts';
 

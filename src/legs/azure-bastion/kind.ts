@@ -1,4 +1,4 @@
-import type { Attribute } from '../../model/schema.ts';
+import { namesWithoutSecrets } from '../cloud/attributes.ts';
 import type { LegKind } from '../kind.ts';
 import { AZURE_ATTRIBUTES, leadsToCluster, sshHostnameOf, validateAzureBlock } from './attributes.ts';
 import { AZURE_BASTION, type AzureBastionSpec, BLOCK } from './spec.ts';
@@ -20,9 +20,7 @@ export const azureBastionKind: LegKind<AzureBastionSpec, typeof AZURE_ATTRIBUTES
     description:
       'Goes through Azure Bastion: by itself for `jumphost_azure_bastion`, and as the way to the first hop for SSH.',
     attributes: AZURE_ATTRIBUTES,
-    recorded: Object.entries<Attribute>(AZURE_ATTRIBUTES).flatMap(([name, { sensitive }]) =>
-      sensitive ? [] : name,
-    ),
+    recorded: namesWithoutSecrets(AZURE_ATTRIBUTES),
     // Without its secret, a dial would fall back on another identity.
     credentials: [],
     validate: validateAzureBlock,

@@ -44,6 +44,7 @@ export class BastionLink implements Link {
   /** Each ends one connection and its session. */
   readonly #enders = new Set<() => void>();
   #target: AzureTarget;
+  #isClosed = false;
 
   constructor(
     spec: AzureBastionSpec,
@@ -77,6 +78,7 @@ export class BastionLink implements Link {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     for (const end of this.#enders) end();
     await this.#sessions.allDeleted();
   }
@@ -88,8 +90,21 @@ export class BastionLink implements Link {
     } catch (error) {
       if (attempt.ended.aborted || !(error instanceof JumphostError)) throw error;
       this.#target = await findTarget(this.#client, this.#spec, attempt);
+      this.#refuseIfClosed();
       return work();
     }
+  }
+
+  /** Nobody would wait for the deletion of a later session. */
+  #refuseIfClosed(): void {
+    if (!this.#isClosed) return;
+    throw new JumphostError({
+      code: 'connection-lost',
+      stage: 'forward',
+      cause: 'The route through the bastion was closed while the connection opened.',
+      remedy: 'Try again.',
+      transient: true,
+    });
   }
 
   #portOf(wanted: Target): number {
@@ -139,6 +154,7 @@ export class BastionLink implements Link {
         isOver,
         attempt,
       );
+      this.#refuseIfClosed();
       secrets.push(authToken, websocketToken);
       const url = new URL(
         `wss://${host}/webtunnelv2/${websocketToken}?X-Node-Id=${encodeURIComponent(nodeId)}`,

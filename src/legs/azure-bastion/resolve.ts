@@ -70,6 +70,8 @@ export function resolveAzureBastion(written: AzureWritten, context: ResolveConte
   return {
     kind: AZURE_BASTION,
     name: `${BLOCK} ${lastSegment(bastionId)} to ${id ? lastSegment(id) : ip}`,
+    // Other subscriptions use the same names.
+    identity: (id || `${bastionId} to ${ip}`).toLowerCase(),
     isCarrier: sshHop !== undefined,
     bastionId,
     target: id ? { id } : { ip },

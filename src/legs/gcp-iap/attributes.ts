@@ -1,7 +1,7 @@
 import type { Problem } from '../../model/problem.ts';
 import { type Attributes, type Draft, UNKNOWN } from '../../model/schema.ts';
 import { invalidSetting } from '../../model/setting.ts';
-import { matching, matchingEach } from '../cloud/matching.ts';
+import { matching, matchingEach } from '../cloud/attributes.ts';
 import { BLOCK } from './spec.ts';
 
 const TEXT = { type: 'string', presence: 'optional' } as const;

@@ -4,7 +4,7 @@ import type { FarEnd } from '../../dial/link.ts';
 import { printable } from '../../system/printable.ts';
 import { type Fields, fieldsOf, stringOrEmpty } from '../cloud/json.ts';
 import type { ApiAnswer, GoogleApi } from './api.ts';
-import { notFound, unavailable } from './problems.ts';
+import { denied, notFound, unavailable } from './problems.ts';
 import { type InstancePlace, pathOf } from './spec.ts';
 
 export interface ComputeInstance extends ApiAnswer {
@@ -60,19 +60,25 @@ export async function identifyHost(
   const id = stringOrEmpty(fields?.id);
   const found = /^\d+$/.test(id) ? `compute.${id}` : `${place.instance}.${place.zone}.${place.project}`;
   const naming = { placeholder: place.instance, found };
-  if (isOn('enable-guest-attributes') === false) return { naming };
+  const isPublishing = isOn('enable-guest-attributes');
+  if (isPublishing === false) return { naming };
   const answer = await api.call(
     'compute',
     `${pathOf(place)}/getGuestAttributes?queryPath=hostkeys%2F`,
     attempt,
   );
-  if (answer.status === 403)
-    attempt.passed(
-      'resolve',
-      'published host keys are not checked without compute.instances.getGuestAttributes',
+  const source = `the guest attributes of ${place.instance}`;
+  if (!answer.fields && answer.status !== 404) {
+    attempt.passed('resolve', `${source} could not be read`);
+    if (!isPublishing) return { naming };
+    const { problem } = denied(
+      `${place.instance} publishes its host keys, and they cannot be read. ${answer.refusal}`,
+      'Grant compute.instances.getGuestAttributes on the instance, or set `host_key`.',
     );
+    return { naming, hostKeys: { source, lines: [], unreadable: { ...problem, stage: 'host key' } } };
+  }
   const lines = itemsOf(fieldsOf(answer.fields?.queryValue).items)
     .filter(({ namespace }) => namespace === 'hostkeys')
     .map(({ key, value }) => `${stringOrEmpty(key)} ${stringOrEmpty(value)}`);
-  return { naming, hostKeys: { source: `the guest attributes of ${place.instance}`, lines } };
+  return { naming, hostKeys: { source, lines } };
 }

@@ -1,10 +1,9 @@
+import { namesWithoutSecrets } from '../cloud/attributes.ts';
 import type { LegKind } from '../kind.ts';
 import { IAP_ATTRIBUTES, splitInstance, validateIap } from './attributes.ts';
 import { BLOCK, GCP_IAP, type IapSpec, pathOf } from './spec.ts';
 
 const PLACE = ['project', 'zone', 'instance', 'interface', 'region', 'network', 'dest_group'] as const;
-/** The project and the instance pick the machine, whoever the caller is. */
-const CREDENTIALS = ['access_token', 'credentials'];
 
 export const gcpIapKind: LegKind<IapSpec, typeof IAP_ATTRIBUTES> = {
   name: GCP_IAP,
@@ -14,8 +13,9 @@ export const gcpIapKind: LegKind<IapSpec, typeof IAP_ATTRIBUTES> = {
     description:
       "Goes through Google's Identity-Aware Proxy: by itself for `jumphost_iap`, and as the way to the first hop for SSH.",
     attributes: IAP_ATTRIBUTES,
-    recorded: Object.keys(IAP_ATTRIBUTES).filter((name) => !CREDENTIALS.includes(name)),
-    credentials: CREDENTIALS,
+    recorded: namesWithoutSecrets(IAP_ATTRIBUTES),
+    // Without its secret, a dial would fall back on another identity, such as the metadata server's.
+    credentials: [],
     validate: validateIap,
     portKey: (written) => PLACE.map((name) => written[name] || null),
     sshHostname: ({ instance }) => splitInstance(instance ?? '').instance,

@@ -11,7 +11,7 @@ import { fieldsOf, objectIn, stringOrEmpty } from '../cloud/json.ts';
 import { networkVariables } from '../cloud/network-variables.ts';
 import type { ResolveContext, Written } from '../kind.ts';
 import { IAP_ATTRIBUTES, splitInstance, validateIap } from './attributes.ts';
-import { BLOCK, type CredentialSource, DEFAULT_UNIVERSE, GCP_IAP, type IapSpec } from './spec.ts';
+import { BLOCK, type CredentialSource, DEFAULT_UNIVERSE, GCP_IAP, type IapSpec, pathOf } from './spec.ts';
 
 type IapWritten = Written<typeof IAP_ATTRIBUTES>;
 
@@ -66,6 +66,7 @@ export function resolveIap(written: IapWritten, { machine, settings, sshHop }: R
   return {
     kind: GCP_IAP,
     name: `${BLOCK} ${place.project}/${'group' in place ? place.group : place.instance}`,
+    identity: pathOf(place),
     isCarrier: sshHop !== undefined,
     place,
     source,

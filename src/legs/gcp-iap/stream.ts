@@ -138,7 +138,7 @@ export class IapStream extends Duplex implements Stream {
     if (tag !== greeting) return;
     this.#socket = socket;
     this.#receivedAtAck = this.received;
-    this.#send(this.#kept, () => this.#finishWrite());
+    this.#send(this.#kept);
     if (this.destroyed) socket.close(NORMAL_CLOSURE);
   }
 
@@ -173,13 +173,16 @@ export class IapStream extends Duplex implements Stream {
     this.#finishWrite();
   }
 
-  #send(pieces: readonly Buffer[], written: () => void): void {
+  /** Also with nothing to send, as after a resume that acknowledged everything, a waiting write may go on. */
+  #send(pieces: readonly Buffer[]): void {
+    const written = (): void => this.#finishWrite();
     for (const [index, piece] of pieces.entries()) {
       const message = Buffer.allocUnsafe(6 + piece.length);
       piece.copy(message, message.writeUInt32BE(piece.length, message.writeUInt16BE(TAG.data)));
       // A failed write is followed by the socket's close.
       this.#socket?.send(message, index === pieces.length - 1 ? written : undefined);
     }
+    this.#finishWrite();
   }
 
   /** Takes the next write once the window and the socket have room. */
@@ -247,8 +250,7 @@ export class IapStream extends Duplex implements Stream {
     this.#sent += chunk.length;
     this.#pendingWrite = done;
     if (!this.#hasTargetClosed) this.#kept.push(...pieces);
-    this.#send(pieces, () => this.#finishWrite());
-    this.#finishWrite();
+    this.#send(pieces);
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: Done): void {

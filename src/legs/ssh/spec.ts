@@ -1,5 +1,6 @@
 import { type Address, formatAddress } from '../../model/address.ts';
 import type { HostKeyPolicy } from '../../model/bastion-settings.ts';
+import type { PublishedHostKeys } from '../../model/host-keys.ts';
 import type { Problem, SettingPath, Stage } from '../../model/problem.ts';
 import type { Command, LegSpec } from '../../model/route.ts';
 
@@ -87,7 +88,7 @@ export interface HostKeyTrust {
   /** The text of `host_key`. When set, nothing else is trusted. */
   readonly pinned?: string;
   /** The keys that the cloud publishes for the machine, as a dial found them. */
-  readonly published?: { readonly source: string; readonly lines: readonly string[] };
+  readonly published?: PublishedHostKeys;
   /** Read and never written. */
   readonly knownHostsFiles: readonly { readonly origin: SettingOrigin; readonly path: string }[];
   readonly knownHostsCommand?: KnownHostsCommand;

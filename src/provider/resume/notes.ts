@@ -3,7 +3,7 @@ import type { Bastion } from '../../settings/bastion.ts';
 import { kindsInUse } from '../../settings/leg-blocks.ts';
 import type { ProviderContext } from '../context.ts';
 import { identifyBastion } from './bastion.ts';
-import { identifyCluster } from './cluster.ts';
+import { identifyLeg } from './leg-identity.ts';
 import type { RouteNotes } from './private-data.ts';
 import { recordFor } from './record.ts';
 import { originOf } from './relocate.ts';
@@ -28,8 +28,8 @@ export async function notesOn(
       names.length > 0 ? Object.fromEntries(names.map((name) => [name, hostKeys?.[name] ?? ''])) : undefined,
     machine: machineNoteOf(context),
     bastion: await identifyBastion(context, bastion, signal),
-    cluster: await identifyCluster(bastion, context.machine),
-    carrier: carrier && (await identifyCluster(bastion, context.machine, carrier.name)),
+    cluster: await identifyLeg(bastion, context.machine),
+    carrier: carrier && (await identifyLeg(bastion, context.machine, carrier.name)),
     origin: originOf(bastion.settings, context.machine),
   };
 }

@@ -5,7 +5,7 @@ import { currentMachine } from '../../system/machine.ts';
 import type { TunnelRequest } from '../kinds/kind.ts';
 import { OWN_SETTINGS, type SecretNotes, withStoredSecrets } from '../secrets.ts';
 import type { BoundBastion } from './bastion.ts';
-import type { PlannedCluster } from './cluster.ts';
+import type { PlannedIdentity } from './leg-identity.ts';
 import { asRecord, type ResumeRecord } from './record.ts';
 import { type RecordedFolders, relocated } from './relocate.ts';
 
@@ -41,9 +41,10 @@ export interface RouteNotes extends SecretNotes {
   /** A saved plan reopens its tunnels before the provider block arrives. Values from the environment are never kept. */
   readonly machine?: MachineSettings;
   readonly bastion?: BoundBastion;
-  readonly cluster?: PlannedCluster;
+  /** Of the last leg, which may also be a cloud's. */
+  readonly cluster?: PlannedIdentity;
   /** The same for the cloud's leg beneath the last one. */
-  readonly carrier?: PlannedCluster;
+  readonly carrier?: PlannedIdentity;
   /** Of the paths in these notes, and in the tunnel's own settings. */
   readonly origin?: RecordedFolders;
 }

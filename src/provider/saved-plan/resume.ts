@@ -4,7 +4,7 @@ import type { ProviderContext } from '../context.ts';
 import { diagnosticOf } from '../diagnostics.ts';
 import { reserve } from '../open.ts';
 import { checkBastions } from '../resume/bastion.ts';
-import { checkClusters } from '../resume/cluster.ts';
+import { checkLegIdentities } from '../resume/leg-identity.ts';
 import { askVersion, type Core, coreOf } from './core.ts';
 import { canWarnAtOnce, warnAtConfigure, warnOnStandardError } from './early-warnings.ts';
 import { resolvePlannedRoute } from './planned-route.ts';
@@ -54,7 +54,7 @@ export async function resumeSavedPlan(context: ProviderContext, call: Call): Pro
   const { signal } = call;
   const notes = notesOf(plan);
   await checkBastions(context, notes, signal);
-  await checkClusters(
+  await checkLegIdentities(
     notes.flatMap(({ cluster, carrier }) => [cluster ?? [], carrier ?? []].flat()),
     context.machine,
   );

@@ -7,6 +7,7 @@ import { Attempt } from '../../../src/dial/attempt.ts';
 import { checkTarget } from '../../../src/dial/check-target.ts';
 import { fetchToken } from '../../../src/legs/azure-bastion/tokens.ts';
 import { problemOf } from '../../../src/model/problem.ts';
+import { identityOf } from '../../../src/model/route.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { fakeAzureCli, loggedInScript, loginsOf } from '../../support/azure-logins.ts';
 import {
@@ -16,6 +17,7 @@ import {
   FEDERATED,
   registerCertificate,
   startAzure,
+  SUBSCRIPTION,
   TENANT,
   VM_ADDRESS,
   VM_ID,
@@ -32,6 +34,7 @@ import {
 } from '../../support/index.ts';
 import { faultsBefore } from '../../support/fault-proxy.ts';
 import { machineWith, refusal } from '../../support/machine.ts';
+import { issueCertificate } from '../../support/tls.ts';
 
 const ECHO = { host: 'localhost', port: 7 };
 const ALONE = { lastLeg: 'azure-bastion' };
@@ -146,7 +149,7 @@ describe('credentials', () => {
         /\(az\) was not found.*ARM_ variables/,
       ],
       [
-        { SSL_CERT_FILE: (await startAzure()).env.SSL_CERT_FILE },
+        { SSL_CERT_FILE: (await issueCertificate('localhost')).caFile },
         /^azure-unreachable: .*not trusted.*SSL_CERT_FILE/,
       ],
     ];
@@ -199,6 +202,18 @@ describe('targets', () => {
       CLUSTER_ID,
     ]);
     await azure.sessionsDeleted();
+  });
+
+  test('equal names in two subscriptions do not share a port', async () => {
+    const identityIn = async (subscription) => {
+      const [bastion_id, target_id] = [BASTION_ID, VM_ID].map((id) => id.replace(SUBSCRIPTION, subscription));
+      return identityOf(
+        await resolveRoute(block({ bastion_id, target_id }), 'bastion', machineWith(), ALONE),
+      );
+    };
+
+    expect(await identityIn('prod')).not.toBe(await identityIn('staging'));
+    expect(await identityIn('prod')).toBe(await identityIn('PROD'));
   });
 
   test('each refusal names its cause and remedy, and leaves no session', async () => {
@@ -339,6 +354,19 @@ describe('sessions', () => {
     await link.close();
 
     expect([azure.bastion.tokens.length, azure.bastion.sessions.size]).toEqual([2, 0]);
+  });
+
+  test('none is made for a connection that was still opening when the link closed', async () => {
+    const azure = await startWithEcho();
+    const link = await dial(azure.env);
+    const closed = Promise.withResolvers();
+    azure.bastion.apiFaults.push(() => closed.resolve(link.close()));
+
+    const outcome = await connectThrough(link, ECHO).then(() => 'connected', problemOf);
+    await closed.promise;
+
+    expect([outcome.code, azure.bastion.tokens.length]).toEqual(['connection-lost', 2]);
+    await azure.sessionsDeleted();
   });
 
   test.each([

@@ -6,6 +6,9 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { Attempt } from '../../../src/dial/attempt.ts';
 import { problemOf } from '../../../src/model/problem.ts';
+import { identityOf } from '../../../src/model/route.ts';
+import { UNKNOWN } from '../../../src/model/schema.ts';
+import { recordOf, settingsFromRecord } from '../../../src/provider/resume/record.ts';
 import { resolveRoute } from '../../../src/settings/resolve-route.ts';
 import { connectThrough, dialerFor, echoThrough } from '../../support/dialling.ts';
 import {
@@ -236,6 +239,27 @@ describe('settings', () => {
     ).toBe('ping');
   });
 
+  test('a project or zone from the variables goes into the choice of port', async () => {
+    const identityWith = async (GOOGLE_PROJECT, GOOGLE_ZONE) => {
+      const machine = machineWith({}, { ...google.env, GOOGLE_PROJECT, GOOGLE_ZONE });
+      return identityOf(await resolveRoute({ gcp_iap: { instance: 'bastion' } }, 'bastion', machine));
+    };
+
+    const identities = await Promise.all([
+      identityWith('prod', ZONE),
+      identityWith('staging', ZONE),
+      identityWith('prod', 'us-east1-b'),
+    ]);
+
+    expect(new Set(identities).size).toBe(3);
+  });
+
+  test('a recorded route never falls back on the credentials of the machine', () => {
+    const record = recordOf({ gcp_iap: { ...PLACE, credentials: json(KEY_FILE) } });
+
+    expect(settingsFromRecord(record, { gcp_iap: { credentials: UNKNOWN } })).toBeUndefined();
+  });
+
   test('relay_url and a universe move the relay', async () => {
     const access_token = world.issueToken(PERSON);
     await ping(dial({ access_token, relay_url: `wss://localhost:${google.port}` }));
@@ -379,6 +403,23 @@ describe('a connection', () => {
     expect(Buffer.concat(chunks).equals(sent)).toBe(true);
   });
 
+  test('goes on after a resume that acknowledges a whole window at once', async () => {
+    const stream = await open(echo.port);
+    relay.ackUnit = Number.MAX_SAFE_INTEGER;
+    const sent = randomBytes(5_000_000);
+    let received = 0;
+    stream.on('data', (chunk) => (received += chunk.length));
+    stream.write(sent);
+    await waitFor('the echo', () => received === sent.length);
+    stream.write('more');
+
+    relay.closeSockets();
+    await waitFor('the resume', () => relay.resumes === 1);
+    relay.ackUnit = 1;
+
+    await waitFor('the rest', () => received === sent.length + 'more'.length);
+  });
+
   test('is opened by another try after a passing fault', async () => {
     relay.refusals = [503, 4000];
 
@@ -519,6 +560,19 @@ describe('SSH', () => {
     });
     expect(sshd.logins()).toBe(0);
     expect(await echoThrough(await dialSsh({}, { host_key: sshd.hostKey.publicKey }))).toBe('ping');
+  });
+
+  test('published keys that may not be read are not passed over, unless the user says what to trust', async () => {
+    world.denied = ['compute.instances.getGuestAttributes'];
+    const files = { '.ssh/known_hosts': `* ${sshd.hostKey.publicKey}\n` };
+
+    expect(await refusal(dialSsh())).toMatchObject({
+      code: 'google-denied',
+      remedy: expect.stringMatching(/compute.instances.getGuestAttributes.*host_key/),
+    });
+    expect(sshd.logins()).toBe(0);
+    for (const trust of [{ host_key: sshd.hostKey.publicKey }, { files }]) await dialSsh({}, trust);
+    expect(sshd.logins()).toBe(2);
   });
 
   test.each([

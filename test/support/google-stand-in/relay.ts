@@ -130,7 +130,7 @@ export class Relay {
   last: { query: Record<string, string>; headers: IncomingMessage['headers'] } | undefined;
   /** The answers to the next requests: an HTTP status, or a close code. */
   refusals: number[] = [];
-  /** Acknowledges only whole multiples of this. Not for use with resumes. */
+  /** Acknowledges only whole multiples of this. After a resume, any but 1 may take a count back. */
   ackUnit = 1;
   sendsUnknownTags = false;
   /** The next resume is answered only once this resolves, and nothing is read until then. */

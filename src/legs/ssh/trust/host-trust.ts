@@ -57,6 +57,8 @@ export class HostTrust {
       const revoked = anchors.filter(({ role }) => role === 'revoked');
       return new Verifier(hop, [...published, ...revoked], revocations, algorithms);
     }
+    const unreadable = hop.trust.published?.unreadable;
+    if (unreadable && anchors.every(({ role }) => role === 'revoked')) throw new JumphostError(unreadable);
     this.#recorded = await this.#own.anchors(hop, attempt);
     // Under `remember`, the keys of earlier runs are for a Sighting to judge.
     const own = this.#recorded.filter(({ firstSight }) => hop.trust.policy !== 'remember' || !firstSight);

@@ -1,4 +1,4 @@
-// A kubeconfig or a variable can lead equal settings to another cluster, so a saved plan notes where they led.
+// A kubeconfig or a variable can lead equal settings to another cluster or instance, so a saved plan notes where they led.
 import type { Written } from '../../legs/kind.ts';
 import { LEG_KINDS, legKind } from '../../legs/kinds.ts';
 import { JumphostError } from '../../model/problem.ts';
@@ -9,7 +9,7 @@ import type { Machine } from '../../system/machine.ts';
 import { recordOf } from './record.ts';
 
 /** It holds no secret, and needs none to be checked, so the check comes before the apply changes anything. */
-export interface PlannedCluster {
+export interface PlannedIdentity {
   /** The kind of leg. */
   readonly kind: string;
   /** What a resume record may store of the leg's block. */
@@ -17,12 +17,12 @@ export interface PlannedCluster {
   readonly identity: string;
 }
 
-/** Undefined unless the route leads to a cluster. */
-export async function identifyCluster(
+/** Undefined unless files or variables can pick the far end of that kind of leg. */
+export async function identifyLeg(
   bastion: Bastion,
   machine: Machine,
   kind = bastion.lastLeg,
-): Promise<PlannedCluster | undefined> {
+): Promise<PlannedIdentity | undefined> {
   const { block } = legKind(kind);
   if (!block?.identify) return undefined;
   const written = blockIn(recordOf(bastion.settings).settings, block) ?? {};
@@ -31,7 +31,10 @@ export async function identifyCluster(
 }
 
 /** Throws if settings lead elsewhere now. Those that lead nowhere are reported when their tunnel opens. */
-export async function checkClusters(planned: readonly PlannedCluster[], machine: Machine): Promise<void> {
+export async function checkLegIdentities(
+  planned: readonly PlannedIdentity[],
+  machine: Machine,
+): Promise<void> {
   for (const { kind, written, identity } of new Map(
     planned.map((one) => [JSON.stringify(one), one]),
   ).values()) {
