@@ -22,6 +22,7 @@ import { identify } from '../../src/system/processes/processes.ts';
 import { Child } from './child.ts';
 import { onCleanUp, scratchFolder } from './cleanup.ts';
 import { freePort } from './ports.ts';
+import { killAll } from './processes.ts';
 
 /** A process that stands for a run. As `exec`, it asks for its warnings, and none is written to its standard error. */
 export async function startRun(): Promise<Owner> {
@@ -36,6 +37,7 @@ export class InProcessMachine {
   namesCallers = true;
   /** By the client's port. */
   readonly #clients = new Map<number, Client>();
+  readonly #sidecars: InProcessSidecar[] = [];
 
   /** A sidecar whose route ends on this machine. `name` tells routes apart. */
   async startSidecar(name: string): Promise<InProcessSidecar> {
@@ -56,7 +58,14 @@ export class InProcessMachine {
     const callers = new CallerFinder({ needs: 'a test', find: (all) => Promise.resolve(all.map(find)) });
     const sidecar = new InProcessSidecar(files, callers, await identify(process.pid));
     await sidecar.listen();
+    this.#sidecars.push(sidecar);
     return sidecar;
+  }
+
+  /** Ends a run, and has each sidecar look at its runs, as a timer does in a sidecar's own process. */
+  async endRun({ pid }: Owner): Promise<void> {
+    await killAll([pid]);
+    for (const sidecar of this.#sidecars) await sidecar.reapRuns();
   }
 
   async connect(port: number, client: Client): Promise<Socket> {
@@ -115,6 +124,10 @@ export class InProcessSidecar {
 
   adopt(route: Route): void {
     this.#operations.adopt(route);
+  }
+
+  async reapRuns(): Promise<void> {
+    await this.#operations.sidecar?.runs.reap();
   }
 
   async listen(): Promise<void> {

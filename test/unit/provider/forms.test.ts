@@ -4,7 +4,7 @@ import { startSidecar } from '../../../src/control/start.ts';
 import { UNKNOWN } from '../../../src/model/schema.ts';
 import { InProcessPlugin } from '../../support/in-process-plugin.ts';
 import { InProcessMachine, startRun } from '../../support/in-process-sidecar.ts';
-import { freePort, killAll, startTcpTarget, waitFor } from '../../support/index.ts';
+import { freePort, startTcpTarget, waitFor } from '../../support/index.ts';
 
 jest.mock('../../../src/control/start.ts');
 jest.mock('../../../src/plugin/log.ts');
@@ -32,7 +32,7 @@ const isOpen = (port) =>
 
 /** Ends the run, and starts another with this provider block. */
 async function nextRun(settings = BASTION, version?) {
-  if (run) await killAll([run.pid]);
+  if (run) await machine.endRun(run);
   run = await startRun();
   plugin = new InProcessPlugin(run, 'jumphost_ssh');
   await plugin.configure(settings, version);
