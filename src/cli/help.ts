@@ -7,7 +7,8 @@ const COLUMNS = { name: 30, description: 66 };
 export function generalHelp(commands: readonly CliCommand[]): string {
   return [
     'Usage: jumphost COMMAND [OPTIONS]',
-    'A Terraform and OpenTofu provider that opens tunnels through an SSH bastion, AWS SSM or Kubernetes.\n' +
+    'A Terraform and OpenTofu provider that opens tunnels through an SSH bastion, AWS SSM, Google IAP,\n' +
+      'Azure Bastion or Kubernetes.\n' +
       'Terraform starts the provider by itself; these commands are for people.',
     `Commands:\n${table(
       commands.map(({ name, summary }) => [name, summary]),

@@ -57,7 +57,8 @@ const EXPLANATIONS: Partial<
   'old-dependents-still-need-it': {
     more: "One of the two gives the port up in this run, and its dependents could reach the other's target.",
     remedy:
-      'Apply the removal or move first, and the other change in a second run, or use another `local_port`.',
+      'Apply the removal or move first, and the other change in a second run, or use another `local_port`. ' +
+      'If the state has both on this port, give both a new one.',
   },
   'two-blocks': {
     more: 'The two differ in their target, their route or their credentials.',

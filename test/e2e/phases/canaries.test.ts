@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import type { Attribute, Attributes } from '../../../src/model/schema.ts';
 import { OWN_SETTINGS } from '../../../src/provider/secrets.ts';
 import { INSTANCE, REGION, startAws } from '../../support/aws.ts';
+import { BASTION_ID, CLIENT, TENANT, VM_ID } from '../../support/azure.ts';
+import { PLACE } from '../../support/google.ts';
 import {
   createWorkspace,
   freePort,
@@ -23,6 +25,8 @@ async function otherSettings(bastion: object): Promise<Record<string, object>> {
     via: bastion,
     aws_ssm: instance,
     aws_instance_connect: instance,
+    gcp_iap: PLACE,
+    azure_bastion: { bastion_id: BASTION_ID, target_id: VM_ID, tenant_id: TENANT, client_id: CLIENT },
     assume_role: { role_arn },
     assume_role_with_web_identity: { role_arn },
     kubernetes: { host: `https://127.0.0.1:${await freePort()}` },
@@ -113,6 +117,7 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
         ${rest}
       }\n`;
     // No server takes these secrets, so they only fail to log in, or are disabled. A key with no certificate gives no route.
+    // Google's two secrets exclude each other, so they take turns.
     const ofEveryBlock = (form: string, isEnabled: boolean) =>
       Object.keys(OWN_SETTINGS).map((name) =>
         tunnel(
@@ -120,7 +125,7 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
           `${name}_${isEnabled}`,
           name,
           `url = "http://web.default.svc"\nenabled = ${isEnabled}`,
-          isEnabled ? ['client_key'] : [],
+          isEnabled ? ['client_key', 'credentials'] : ['access_token'],
         ),
       );
     const lasting = ['resource', 'data', 'ephemeral'].flatMap((form) => [
@@ -137,7 +142,10 @@ test.each(['terraform-1.15.5', 'opentofu-1.11.5'] as const)(
         provisioner "local-exec" { command = "mkdir during${round} && cp $JUMPHOST_RUNTIME_DIR/*.ports during${round}" }
       }
 `;
-    const workspace = await createWorkspace('', { core, providers: ['null'], env: aws.endpoints });
+    // Whatever is meant for Google or Azure ends at a closed port.
+    const closed = `127.0.0.1:${canaries.closedPort}`;
+    const env = { ...aws.endpoints, HTTPS_PROXY: `http://${closed}`, GCE_METADATA_HOST: closed };
+    const workspace = await createWorkspace('', { core, providers: ['null'], env });
     Object.assign(workspace.env, { TF_LOG_PROVIDER: 'trace', TF_LOG_PATH: join(workspace.folder, 'log') });
     const write = (text: string) => workspace.write(text + canaries.locals.join(''));
     const run = async (...args: string[]) => {
