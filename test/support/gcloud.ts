@@ -21,6 +21,7 @@ export async function gcloudFor(
     HOME: home,
     PATH: `${dirname(program)}:/usr/bin:/bin`,
     https_proxy: env.HTTPS_PROXY,
+    no_proxy: 'localhost',
     PYTHONUNBUFFERED: '1',
     // It probes for a metadata server even with the checks turned off.
     GCE_METADATA_ROOT: env.GCE_METADATA_HOST,

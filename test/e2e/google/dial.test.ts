@@ -414,10 +414,10 @@ describe('a connection', () => {
     stream.write('more');
 
     relay.closeSockets();
-    await waitFor('the resume', () => relay.resumes === 1);
     relay.ackUnit = 1;
 
     await waitFor('the rest', () => received === sent.length + 'more'.length);
+    expect(relay.resumes).toBe(1);
   });
 
   test('is opened by another try after a passing fault', async () => {
