@@ -10,6 +10,7 @@ import { GROUP, NETWORK, PROJECT, REGION, type World, ZONE } from './world.ts';
 const PROTOCOL = 'relay.tunnel.cloudproxy.app';
 const DATA_BYTES = 16_384;
 const UNACKNOWLEDGED_BYTES = 1_500_000;
+const UNHEARD_BYTES = 16_000_000;
 
 function withBytes(tag: number, bytes: Buffer): Buffer {
   const message = Buffer.allocUnsafe(6 + bytes.length);
@@ -41,14 +42,17 @@ class Session {
   constructor(relay: Relay, target: Socket, location: string) {
     [this.#relay, this.target, this.location] = [relay, batchWrites(target), location];
     target.on('data', (chunk: Buffer) => {
+      this.#sent += chunk.length;
+      const isBehind = this.#sent - this.#acknowledged > UNACKNOWLEDGED_BYTES;
+      // Once the client has left, a target may finish its answer, but not go on for ever.
+      if (!relay.sessions.has(this.id))
+        return void (this.#sent - this.#acknowledged > UNHEARD_BYTES && target.destroy());
       for (let at = 0; at < chunk.length; at += DATA_BYTES) {
         const piece = chunk.subarray(at, at + DATA_BYTES);
         this.#kept.push(piece);
         this.socket?.send(withBytes(4, piece));
       }
-      this.#sent += chunk.length;
-      if (this.#sent - this.#acknowledged > UNACKNOWLEDGED_BYTES && relay.sessions.has(this.id))
-        target.pause();
+      if (isBehind) target.pause();
     });
     target.on('drain', () => this.socket?.resume());
     target.on('close', (hadError) => {
