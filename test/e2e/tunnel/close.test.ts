@@ -133,12 +133,15 @@ test('linger keeps the login for the next run, but not the port', async () => {
   expect(workspace.sidecarPids()).toEqual([sidecar]);
   expect(sshd.logins()).toBe(1);
 
-  await workspace.write(providerBlock({ ...sshd.settings, linger: '1s' }) + tunnel('data'));
+  const brief = providerBlock({ ...sshd.settings, linger: '1s' }) + tunnel('data');
+  await workspace.write(brief);
   await workspace.apply();
-  await waitFor(
-    'the short linger to end',
-    () => workspace.sidecarPids().length === 1 && sshd.sessions() === 1,
-  );
+  expect(sshd.logins()).toBe(1);
+
+  // By itself the short linger ends its login. It has not cut the longer one short.
+  const alone = await createWorkspace(brief);
+  await alone.apply();
+  await alone.nothingLeft();
   expect(sshd.logins()).toBe(2);
   expect(isRunning(sidecar)).toBe(true);
 });
