@@ -10,6 +10,9 @@ import {
   warningText,
 } from '../system/standard-error.ts';
 
+/** Connections that follow one another keep it open, and so need not open it each. */
+const IDLE_MS = 50;
+
 interface Kept {
   readonly output: Promise<StandardError | undefined>;
   readonly late: Set<string>;
@@ -18,10 +21,13 @@ interface Kept {
 export class KeptOutputs {
   /** By the run's PID. */
   readonly #kept = new Map<number, Kept>();
+  #idle: NodeJS.Timeout | undefined;
 
   /** `open` and `exec` wait for their tunnels themselves. On other systems than Linux, it would take a program's start. */
   keep(leases: Table): void {
     if (process.platform !== 'linux') return;
+    clearTimeout(this.#idle);
+    this.#idle = undefined;
     for (const { lease } of leases) {
       const { pid } = lease.owner;
       if (!isCommand(lease) && !this.#kept.has(pid))
@@ -37,8 +43,14 @@ export class KeptOutputs {
     return true;
   }
 
-  /** Default: every run's. */
-  close(pids: readonly number[] = [...this.#kept.keys()]): void {
+  /** For when no connection is left. What waits to be written is written at once, since the sidecar may now exit. */
+  closeWhenIdle(): void {
+    const closeAll = (): void => this.close([...this.#kept.keys()]);
+    if ([...this.#kept.values()].some(({ late }) => late.size > 0)) closeAll();
+    else if (this.#kept.size > 0) this.#idle ??= setTimeout(closeAll, IDLE_MS).unref();
+  }
+
+  close(pids: readonly number[]): void {
     for (const pid of pids) {
       const kept = this.#kept.get(pid);
       this.#kept.delete(pid);

@@ -76,7 +76,7 @@ export class Sidecar {
     const head = (): LedgerHead => this.#head();
     const publish = (): void => store.publish();
     const checkIdle = (): void => {
-      if (!dispatcher.isBusy && !tunnels.haveConnections) reporter.outputs.close();
+      if (!dispatcher.isBusy && !tunnels.haveConnections) reporter.outputs.closeWhenIdle();
       idleWatch.check();
     };
     const failed = (leases: Table, problem: Problem): void => reporter.failed(leases, problem);

@@ -12,14 +12,14 @@ import { openSocketLookup, type SocketLookup } from './socket-diag.ts';
 import { findHolders } from './socket-holders.ts';
 import { findInTables, type SocketRow } from './socket-table.ts';
 
-/** Clients open connections in bursts, and a walk through /proc costs more than all else that a connection needs. */
+/** Clients connect in bursts, and a walk through /proc costs more than all the rest. No PID comes round again so soon. */
 const LINEAGE_LASTS_MS = 100;
 
 let lastWalk: { readonly at: number; readonly ancestors: Ancestor[] } | undefined;
 
 function readAncestors(holder: number): Ancestor[] {
   const recent = lastWalk && performance.now() - lastWalk.at < LINEAGE_LASTS_MS ? lastWalk.ancestors : [];
-  if (recent[0]?.pid === holder && recent[0].startedAt === readStat(holder)?.startedAt) return recent;
+  if (recent[0]?.pid === holder) return recent;
   const ancestors = ancestorsFrom(holder, (pid) => {
     const facts = readStat(pid);
     return facts && { ...facts, program: orElse('', () => readlinkSync(`/proc/${pid}/exe`)) };

@@ -111,7 +111,7 @@ test('each reset reaches the output once, with its tunnel and its cause', async 
   const tunnelAt = (name) => `at 127.0.0.1:${apply.port(name)} to`;
 
   for (let tries = 0; tries < 3; tries++) await expect(siteAt(apply.port('shut'))).rejects.toThrow();
-  await siteAt(apply.port('proxy'), 'http://10.0.0.5/plain');
+  await siteAt(apply.port('proxy'), '/as-to-a-server');
   const cut = connect(apply.port(), '127.0.0.1');
   cut.write('GET /kept HTTP/1.1\r\nHost: web\r\n\r\n');
   await once(cut, 'data');
