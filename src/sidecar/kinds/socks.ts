@@ -10,24 +10,30 @@ import { type Greeting, type ProxyReply, parseGreeting, replyFor } from './proxy
 
 const FAREWELL_MS = 1000;
 
-/** Answers the greeting as it arrives, and leaves the socket paused with what followed it put back. */
-function readGreeting(socket: Socket): Promise<(Greeting & { state: 'complete' }) | undefined> {
+type CompleteGreeting = Greeting & { state: 'complete' };
+
+/**
+ * Answers the greeting as it arrives, and leaves the socket paused with what followed it put back. `left`: the client
+ * went away at once or after a good start, as one does that only tries the port.
+ */
+function readGreeting(socket: Socket): Promise<CompleteGreeting | 'bad' | 'left'> {
   return new Promise((resolve) => {
     let received = Buffer.alloc(0);
     let answered = 0;
-    const finish = (greeting?: Greeting & { state: 'complete' }): void => {
+    const finish = (greeting: CompleteGreeting | 'bad' | 'left'): void => {
       clearTimeout(deadline);
       socket.pause().off('data', onData).off('end', giveUp).off('close', giveUp);
-      if (greeting && greeting.length < received.length) socket.unshift(received.subarray(greeting.length));
+      if (typeof greeting === 'object' && greeting.length < received.length)
+        socket.unshift(received.subarray(greeting.length));
       resolve(greeting);
     };
-    const giveUp = (): void => finish();
+    const giveUp = (): void => finish(received.length === 0 || answered > 0 ? 'left' : 'bad');
     const onData = (chunk: Buffer): void => {
       received = Buffer.concat([received, chunk]);
       const greeting = parseGreeting(received);
       if (greeting.answer.length > answered) socket.write(greeting.answer.subarray(answered));
       answered = greeting.answer.length;
-      if (greeting.state !== 'incomplete') finish(greeting.state === 'complete' ? greeting : undefined);
+      if (greeting.state !== 'incomplete') finish(greeting.state === 'complete' ? greeting : 'bad');
     };
     const deadline = setTimeout(giveUp, LIMITS.proxyGreetingMs);
     socket.on('data', onData).once('end', giveUp).once('close', giveUp).resume();
@@ -73,11 +79,9 @@ export function openSocks(allow: readonly string[] | null, context: TunnelContex
   const isAllowed = allowList(allow);
 
   const proxy = async (socket: Socket, signal: Cancellation): Promise<void> => {
-    const bytesBefore = socket.bytesRead - socket.readableLength;
     const greeting = await readGreeting(socket);
-    if (!greeting) {
-      // One that sends nothing only wanted to know whether the port is open.
-      if (socket.bytesRead > bytesBefore) context.warn(badGreeting());
+    if (typeof greeting === 'string') {
+      if (greeting === 'bad') context.warn(badGreeting());
       sayFarewell(socket);
       return;
     }
