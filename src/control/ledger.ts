@@ -122,7 +122,7 @@ async function readLedger(files: SidecarFiles): Promise<Ledger | undefined> {
 
 /** The ledgers of the sidecars that see the same ports as this process. It clears away what the dead have left. */
 export async function readLedgers(folder: string, except?: string): Promise<Ledger[]> {
-  const others = listSidecars(folder, ['pid', 'ports']).filter(({ name }) => name !== except);
+  const others = listSidecars(folder, ['pid', 'ports'], except);
   return (await Promise.all(others.map(readLedger))).filter((ledger) => ledger !== undefined);
 }
 

@@ -60,10 +60,14 @@ export function newSidecarFiles(folder: string, routeHash: string): SidecarFiles
 }
 
 /** The sidecars that have a PID file, or another of these. That is only a claim: the socket's answer is the proof. */
-export function listSidecars(folder: string, extensions: readonly string[] = ['pid']): SidecarFiles[] {
+export function listSidecars(
+  folder: string,
+  extensions: readonly string[] = ['pid'],
+  except?: string,
+): SidecarFiles[] {
   const names = entriesOf(folder).flatMap((entry) => {
     const [, name, extension = ''] = SIDECAR_FILE.exec(entry) ?? [];
-    return name !== undefined && extensions.includes(extension) ? [name] : [];
+    return name !== undefined && name !== except && extensions.includes(extension) ? [name] : [];
   });
   return [...new Set(names)].map((name) => sidecarFiles(folder, name));
 }

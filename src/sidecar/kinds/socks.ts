@@ -42,6 +42,7 @@ function readGreeting(socket: Socket): Promise<CompleteGreeting | 'bad' | 'left'
 
 /** Closing with unread input would reset the connection, and the client might never see the reply. */
 function sayFarewell(socket: Socket): void {
+  if (socket.destroyed) return;
   const timer = setTimeout(() => socket.destroy(), FAREWELL_MS);
   socket.once('close', () => clearTimeout(timer));
   socket.resume().end();

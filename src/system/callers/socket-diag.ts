@@ -42,7 +42,7 @@ function requestFor({ client, server }: Ends): Buffer {
   request.writeUInt16BE(client.port, REQUEST.ports);
   request.writeUInt16BE(server.port, REQUEST.ports + 2);
   source.copy(request, REQUEST.hosts);
-  ipBytes(server.host).copy(request, REQUEST.hosts + 16);
+  (server.host === client.host ? source : ipBytes(server.host)).copy(request, REQUEST.hosts + 16);
   return request;
 }
 
