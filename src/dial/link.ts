@@ -27,6 +27,9 @@ export interface Stream extends Duplex {
   };
 }
 
+/** The callback of a stream's `_write`, `_final` and `_destroy`. */
+export type Done = (error?: Error | null) => void;
+
 /** A port on which the far end listens for us. */
 export interface Binding {
   close(): Promise<void>;

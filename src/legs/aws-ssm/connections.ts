@@ -1,4 +1,5 @@
 // The two ways in which a session carries connections: one alone, or many in smux.
+import type { Done } from '../../dial/link.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import { HALF_CLOSE_MS } from '../cloud/half-close.ts';
@@ -6,7 +7,7 @@ import type { DataChannel } from './channel.ts';
 import { PAYLOAD } from './message.ts';
 import type { SessionProblems } from './problems.ts';
 import { COMMAND, encodeFrame, SmuxFrameReader } from './smux.ts';
-import { type Done, SessionStream } from './stream.ts';
+import { SessionStream } from './stream.ts';
 
 /** An older agent ends a session that is silent for 30 s, and AWS one that is idle for 20 minutes. */
 const KEEPALIVE_MS = 10_000;

@@ -1,8 +1,6 @@
 import { Duplex } from 'node:stream';
-import type { Stream } from '../../dial/link.ts';
+import type { Done, Stream } from '../../dial/link.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
-
-export type Done = (error?: Error | null) => void;
 
 /** Each stream has one piece queued at a time, so a bulk upload delays the others by no more than this. */
 const PIECE_BYTES = 16 * 1024;

@@ -1,10 +1,8 @@
 import { Duplex } from 'node:stream';
-import type { Stream } from '../../dial/link.ts';
+import type { Done, Stream } from '../../dial/link.ts';
 import type { Problem } from '../../model/problem.ts';
 import type { WebSocket } from '../../net/websocket.ts';
 import { quoted } from '../../system/redact.ts';
-
-type Done = (error?: Error | null) => void;
 
 const NORMAL_CLOSURE = 1000;
 const NO_CODE = 1005;

@@ -1,10 +1,8 @@
 import { Duplex } from 'node:stream';
-import type { Stream } from '../../dial/link.ts';
+import type { Done, Stream } from '../../dial/link.ts';
 import { JumphostError, type Problem } from '../../model/problem.ts';
 import type { WebSocket } from '../../net/websocket.ts';
 import { destroyWhenSilent } from '../cloud/half-close.ts';
-
-type Done = (error?: Error | null) => void;
 
 const TAG = { connected: 1, resumed: 2, data: 4, ack: 7 } as const;
 const NORMAL_CLOSURE = 1000;

@@ -1,9 +1,7 @@
 import { Duplex } from 'node:stream';
 import { undeliveredBytes } from '../../dial/delivery.ts';
-import type { Stream } from '../../dial/link.ts';
+import type { Done, Stream } from '../../dial/link.ts';
 import { formatHead, parseHead } from './http-head.ts';
-
-type Done = (error?: Error | null) => void;
 
 /** A plain HTTP request, as its target is to get it. */
 export interface PlainRequest {

@@ -3,11 +3,12 @@ import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { type WebSocket, WebSocketServer } from 'ws';
+import { WebSocket, WebSocketServer } from 'ws';
 import { batchWrites } from '../../../src/net/batch-writes.ts';
 import { GROUP, NETWORK, PROJECT, REGION, type World, ZONE } from './world.ts';
 
 const PROTOCOL = 'relay.tunnel.cloudproxy.app';
+const BINARY_FRAME = 0x8200;
 const DATA_BYTES = 16_384;
 const UNACKNOWLEDGED_BYTES = 1_500_000;
 const UNHEARD_BYTES = 16_000_000;
@@ -47,11 +48,8 @@ class Session {
       // Once the client has left, a target may finish its answer, but not go on for ever.
       if (!relay.sessions.has(this.id))
         return void (this.#sent - this.#acknowledged > UNHEARD_BYTES && target.destroy());
-      for (let at = 0; at < chunk.length; at += DATA_BYTES) {
-        const piece = chunk.subarray(at, at + DATA_BYTES);
-        this.#kept.push(piece);
-        this.socket?.send(withBytes(4, piece));
-      }
+      this.#kept.push(chunk);
+      this.#sendData(chunk);
       if (isBehind) target.pause();
     });
     target.on('drain', () => this.socket?.resume());
@@ -71,7 +69,7 @@ class Session {
     socket.send(ack === undefined ? withBytes(1, Buffer.from(this.id)) : withCount(2, this.#received));
     // Clients must skip a tag that they do not know.
     if (this.#relay.sendsUnknownTags) socket.send(withBytes(99, Buffer.from('?')));
-    for (const piece of this.#kept) socket.send(withBytes(4, piece));
+    for (const piece of this.#kept) this.#sendData(piece);
     if (this.#closeCode) socket.close(this.#closeCode);
     socket.on('message', (message: Buffer, isBinary) => {
       if (socket !== this.socket) return;
@@ -91,6 +89,22 @@ class Session {
       // How long Google waits is not known. A client that has sent nothing may never have learned the id.
       else this.#expiry = setTimeout(end, this.#received === 0 ? 2000 : 60_000).unref();
     });
+  }
+
+  /** Frames all of a chunk's messages in one buffer. Sending them one by one would bound the benchmark's download. */
+  #sendData(chunk: Buffer): void {
+    if (this.socket?.readyState !== WebSocket.OPEN) return;
+    const frames = Buffer.allocUnsafe(chunk.length + 10 * Math.ceil(chunk.length / DATA_BYTES));
+    let end = 0;
+    for (let at = 0; at < chunk.length; at += DATA_BYTES) {
+      const piece = chunk.subarray(at, at + DATA_BYTES);
+      const length = 6 + piece.length;
+      end = frames.writeUInt16BE(BINARY_FRAME | Math.min(length, 126), end);
+      if (length >= 126) end = frames.writeUInt16BE(length, end);
+      end = frames.writeUInt32BE(piece.length, frames.writeUInt16BE(4, end));
+      end += piece.copy(frames, end);
+    }
+    this.#relay.streams.get(this.socket)?.write(frames.subarray(0, end));
   }
 
   #take(message: Buffer): number | undefined {
@@ -128,6 +142,7 @@ class Session {
 export class Relay {
   readonly world: World;
   readonly sessions = new Map<string, Session>();
+  readonly streams = new WeakMap<WebSocket, Duplex>();
   /** How many sessions were taken up again. */
   resumes = 0;
   /** The query and headers of the newest request. */
@@ -181,7 +196,10 @@ export class Relay {
     if (refusal && refusal < 1000)
       return void stream.end(`HTTP/1.1 ${refusal} No\r\nContent-Length: 0\r\n\r\n`);
     this.#server.handleUpgrade(request, batchWrites(stream), head, (socket) => {
-      socket.on('error', () => undefined);
+      this.streams.set(
+        socket.on('error', () => undefined),
+        stream,
+      );
       if (refusal) socket.close(refusal);
       else if (!caller) socket.close(4004, `bad ${headers.authorization?.slice(0, 100) ?? ''}`);
       else if (this.world.denied.includes('iap.tunnel')) socket.close(4033, 'not authorized');

@@ -1,9 +1,8 @@
 import { Duplex } from 'node:stream';
 import type { Protocol } from 'ssh2/lib/client.js';
+import type { Done } from '../../../dial/link.ts';
 import type { Sender, PacketSource } from './sender.ts';
 import { type PathEstimate, ReceiveWindow } from './window.ts';
-
-type Done = (error?: Error | null) => void;
 
 /** What the server says of its end of a channel. */
 export interface PeerEnd {

@@ -1,9 +1,8 @@
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
+import type { Done } from '../../../dial/link.ts';
 import { lossProblem } from '../../../dial/delivery.ts';
 import { JumphostError } from '../../../model/problem.ts';
-
-type Done = (error?: Error | null) => void;
 
 /** Clients often send a few bytes as they close, such as TLS's alert, which no target waits for. */
 const GOODBYE_BYTES = 256;
