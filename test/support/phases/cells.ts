@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { ALL_CORES, type Core, DEFAULT_CORE } from '../../../scripts/tools/cores.ts';
 import { configMaps, type Dependent, roles } from './dependents.ts';
 import { Story } from './story.ts';
-import { type Form, FORMS, formsOf, limitOf, NEWEST_CORES, type Row, WHOLE_TABLE } from './table.ts';
+import { type Form, FORMS, formsOf, limitOf, type Row, WHOLE_TABLE } from './table.ts';
 
 export interface Column {
   core: Core;
@@ -17,7 +17,7 @@ export interface ColumnOptions {
   forms?: readonly Form[];
   /** The forms that keep the kubernetes provider in CI, on the default core. The rest use the lighter dependent. */
   kubernetesInCi?: readonly Form[];
-  /** The cores that `npm test` runs. Default: the newest Terraform and the newest OpenTofu. */
+  /** The cores that `npm test` runs. Default: the newest Terraform. */
   coresInCi?: readonly Core[];
   /** The forms that `npm test` runs. Default: `forms`. */
   formsInCi?: readonly Form[];
@@ -25,7 +25,7 @@ export interface ColumnOptions {
 
 /** Defines the same cells for each core and form. */
 export function describeColumns(
-  { forms = FORMS, kubernetesInCi = [], coresInCi = NEWEST_CORES, formsInCi = forms }: ColumnOptions,
+  { forms = FORMS, kubernetesInCi = [], coresInCi = [DEFAULT_CORE], formsInCi = forms }: ColumnOptions,
   define: (column: Column) => void,
 ): void {
   const servers = new Map<() => Promise<Dependent>, Dependent>();

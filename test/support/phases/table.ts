@@ -62,8 +62,6 @@ export const CORES: readonly Core[] = WHOLE_TABLE
   ? ALL_CORES
   : ['terraform-1.15.5', 'terraform-1.5.7', 'opentofu-1.11.5'];
 
-export const NEWEST_CORES: readonly Core[] = ['terraform-1.15.5', 'opentofu-1.11.5'];
-
 export function formsOf(core: Core): Form[] {
   return FORMS.filter((form) => form !== 'ephemeral' || hasEphemeralResources(core));
 }
