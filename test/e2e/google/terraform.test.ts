@@ -81,6 +81,7 @@ test("a tunnel's own credentials are stored only with store_secrets, and no toke
   const [google, target] = await Promise.all([startGoogle(), startHttpTarget('hello')]);
   const tunnel = (form, secret) => `
     ${form} "jumphost_iap" "web" {
+      name          = "${form}"
       url           = "http://${INSTANCE}:${target.port}/"
       store_secrets = var.store
       gcp_iap {

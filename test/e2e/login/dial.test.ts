@@ -193,7 +193,8 @@ describe('a timeout names what it waited for', () => {
       code,
       cause: expect.stringContaining(setting),
     });
-    expect(isRunning(await started)).toBe(false);
+    const pid = await started;
+    await waitFor('the end of the program', () => !isRunning(pid));
   });
 });
 
