@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Owner } from '../model/lease.ts';
 import { JumphostError } from '../model/problem.ts';
+import { CLOSED } from '../net/cancellation.ts';
 import { withClockStopped } from '../net/deadline.ts';
 import { showNotice } from '../system/notices.ts';
 import { findTerminalNumber, type Terminal } from '../system/terminal.ts';
@@ -59,7 +60,7 @@ function answerAwaited(pid: number): JumphostError {
 /** Handles what the sidecar sends before its reply. If this run may not wait, it destroys the socket with the reason. */
 export function attend(socket: Socket, { ownerPid, canAsk }: Attendance): (message: Interjection) => void {
   let question = new AbortController();
-  socket.once('close', () => question.abort());
+  socket.once('close', () => question.abort(CLOSED));
   const send = (answer: TypedAnswer): void => void socket.write(encodeMessage(answer));
   return (message) => {
     if ('notice' in message) {

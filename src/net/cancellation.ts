@@ -7,6 +7,9 @@ export interface Cancellation {
   removeEventListener(event: 'abort', listener: () => void): void;
 }
 
+/** A shared reason, since making an exception with its stack for every connection is slow. */
+export const CLOSED = new DOMException('The connection was closed.', 'AbortError');
+
 /**
  * An AbortController and its signal in one. Each connection needs three, and Node's own are slow to make.
  */

@@ -93,7 +93,10 @@ function conformList(value: unknown, itemType: Attribute['type'], place: ValuePa
 
 function conformObject(value: unknown, attributes: Attributes, place: ValuePath): Values {
   const record = asRecord(value, place);
-  return mapValues(attributes, ({ type }, name) => conform(record[name], type, [...place, name]));
+  const values: Record<string, Value> = {};
+  for (const [name, { type }] of Object.entries(attributes))
+    values[name] = conform(record[name], type, [...place, name]);
+  return values;
 }
 
 function asRecord(value: unknown, place: ValuePath): Readonly<Record<string, unknown>> {

@@ -9,6 +9,7 @@ import { DEFAULT_CONNECT_TIMEOUT_MS, type Route } from '../model/route.ts';
 import type { Call } from '../plugin/provider.ts';
 import { accessAt } from '../settings/machine-settings.ts';
 import { ownStartTime } from '../system/clock.ts';
+import { setV8Flags } from '../system/v8-flags.ts';
 import { recoverAndReport } from './recover.ts';
 import type { ProviderContext } from './context.ts';
 import { diagnosticOf, type DiagnosticScope, ScopedError } from './diagnostics.ts';
@@ -16,6 +17,10 @@ import { SHORT_WAIT_MS, withPlannedKeys } from './host-keys.ts';
 import { type DescribedTunnel, configKey, derivePortSeed, settingsDigestOf } from './keys.ts';
 import { listenAddressOf } from './kinds/listen-address.ts';
 import type { PlannedTunnel } from './resume/private-data.ts';
+
+/** From then on, V8 would give short-lived objects ever more room, which costs 20 MiB and saves no time. */
+const MANY_OPENINGS = 50;
+let openings = 0;
 
 /** `usable`: or it is an error. `tried`: a failed dial is a warning. `listening`: dial when first used. */
 export type Until = 'usable' | 'tried' | 'listening';
@@ -170,6 +175,7 @@ async function openInScope(
 }
 
 async function open(context: ProviderContext, opening: Opening, call: Call): Promise<OpenedTunnel> {
+  if (++openings === MANY_OPENINGS) setV8Flags(['--semi-space-growth-factor=1']);
   const scope = {
     source: opening.bastion?.source ?? 'provider',
     from: opening.bastion?.from,

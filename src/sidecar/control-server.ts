@@ -10,6 +10,7 @@ import {
   type TypedAnswer,
 } from '../control/messages.ts';
 import { giveProof, OWN_PIPE_KEY } from '../control/pipe-proof.ts';
+import { CLOSED } from '../net/cancellation.ts';
 import type { WaitingClient } from './waiting-clients.ts';
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -49,7 +50,7 @@ function clientOn(socket: Socket, attendance: Attendance, left: AbortSignal): Wa
 
 async function serve(socket: Socket, answer: RequestHandler): Promise<void> {
   const hungUp = new AbortController();
-  socket.on('error', () => undefined).once('close', () => hungUp.abort());
+  socket.on('error', () => undefined).once('close', () => hungUp.abort(CLOSED));
   const timer = setTimeout(() => socket.destroy(), REQUEST_TIMEOUT_MS);
   const goesOn = OWN_PIPE_KEY === undefined || (await giveProof(socket, OWN_PIPE_KEY));
   const message = goesOn ? await readMessage(socket) : undefined;

@@ -53,10 +53,8 @@ export class IdleWatch {
   #dropUnneededSession(): void {
     const { session, keptLogin, runs, tunnels, log } = this.#host;
     if (!session || session.state === 'idle' || keptLogin.isKept) return;
-    const open = tunnels.all;
-    if (open.length === 0 && runs.all.length > 0) return;
-    if (open.some((tunnel) => tunnel.needsSession(tunnels.leasesOf(tunnel)))) return;
-    if (tunnels.isClosing || runs.all.some((run) => run.keepsLogin || run.opening > 0)) return;
+    if (tunnels.needSession || (tunnels.count === 0 && runs.all.length > 0)) return;
+    if (runs.all.some((run) => run.keepsLogin || run.opening > 0)) return;
     log('No tunnel needs the login any more');
     void session.disconnect();
   }

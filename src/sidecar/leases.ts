@@ -45,7 +45,7 @@ export class Leases {
     run.opening++;
     try {
       // This run may need the ports of one that has only just ended.
-      await runs.reap();
+      await runs.reap(run);
       const findsCallers = listenAddress.onBastion !== undefined || (await callers.works());
       if (!findsCallers && lease.access !== 'machine')
         throw new JumphostError(callersNotFound(callers.needs));

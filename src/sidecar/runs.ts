@@ -56,9 +56,9 @@ export class Runs {
     run.warnings.forgetOutput();
   }
 
-  async reap(): Promise<void> {
+  async reap(except?: Run): Promise<void> {
     for (const run of this.all) {
-      if ((await this.#isRunning(run)) || !this.#runs.delete(run)) continue;
+      if (run === except || (await this.#isRunning(run)) || !this.#runs.delete(run)) continue;
       run.warnings.showAfterRun();
       this.#onEnded(run.owner);
     }

@@ -166,7 +166,7 @@ export class Sidecar {
       runs.all.length > 0 ||
       dispatcher.isBusy ||
       tunnels.isClosing ||
-      tunnels.all.length > 0 ||
+      tunnels.count > 0 ||
       listeners.all.length > 0
     );
   }

@@ -8,7 +8,7 @@ import type { Table } from '../model/ports/table.ts';
 import { PORT_RESERVED } from '../model/ports/wording.ts';
 import { JumphostError, type Problem, problemOf } from '../model/problem.ts';
 import { formatListenAddress, formatSpec, type ListenAddress, type TunnelSpec } from '../model/tunnel.ts';
-import { Canceller } from '../net/cancellation.ts';
+import { Canceller, CLOSED } from '../net/cancellation.ts';
 import type { Capacity } from './capacity.ts';
 import { Connections } from './connections.ts';
 import { openForward } from './kinds/forward.ts';
@@ -56,9 +56,6 @@ const RESERVATION: Behaviour = {
   handle: () => Promise.reject(new JumphostError(PORT_RESERVED)),
   ready: () => Promise.resolve(),
 };
-
-/** Shared, since making an exception with its stack for every connection is slow. */
-const CLOSED = new DOMException('The connection was closed.', 'AbortError');
 
 function withLoss(problem: Problem): Problem {
   const cause = `${problem.cause} Data that a client had written may not have arrived.`;

@@ -172,6 +172,7 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
       // Terraform plans again just before this call, when all is known.
       if (!bastion || !route || !tunnel)
         throw new Error('Terraform applied a tunnel whose settings were still unknown.');
+      const configuresPort = configuredPortOf(config) !== null;
       const { port, seenKeys } = await openConfigured(
         context,
         {
@@ -184,15 +185,18 @@ export function tunnelResource(kind: TunnelKind, context: ProviderContext): Reso
           until: 'usable',
           keyMemory: { keys, renewed },
           plannedAs: tunnel.blockId === id ? undefined : tunnel.blockId,
-          keepsRecordedPort: !tunnel.isNew && configuredPortOf(config) === null,
+          keepsRecordedPort: !tunnel.isNew && !configuresPort,
         },
         call,
       );
       await handPortOver(context, { id, port }, call);
       const notes = await notesOn(context, bastion, keysAfterLogin(keys, seenKeys, route), call.signal);
+      // A newly chosen port was handed over by nobody.
+      const predecessors =
+        tunnel.isNew && !configuresPort ? undefined : await predecessorsOnPort(context, { id, port });
       return {
         values: { ...withOutputs(kind, config, port, id), resume: resumeOf(notes) },
-        private: encodePrivateData({ predecessors: await predecessorsOnPort(context, { id, port }) }),
+        private: encodePrivateData({ predecessors }),
       };
     },
 

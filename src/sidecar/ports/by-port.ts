@@ -20,6 +20,11 @@ export class ByPort<Item extends { readonly listenAddress: ListenAddress }> impl
     );
   }
 
+  some(isWanted: (item: Item) => boolean): boolean {
+    for (const item of this.#all) if (isWanted(item)) return true;
+    return false;
+  }
+
   add(item: Item): void {
     const { port } = item.listenAddress;
     this.#all.add(item);

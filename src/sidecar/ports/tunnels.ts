@@ -38,6 +38,7 @@ export class Tunnels {
   readonly #closing = new Set<Promise<void>>();
   /** For a tunnel that has lost leases: those that it had before. */
   readonly #formerLeases = new Map<Tunnel, Table>();
+  #connections = 0;
 
   constructor(host: TunnelsHost) {
     this.#host = host;
@@ -52,7 +53,15 @@ export class Tunnels {
   }
 
   get haveConnections(): boolean {
-    return this.isClosing || this.all.some(({ connections }) => connections.count > 0);
+    return this.isClosing || this.#connections > 0;
+  }
+
+  get count(): number {
+    return this.#open.size;
+  }
+
+  get needSession(): boolean {
+    return this.isClosing || this.#open.some((tunnel) => tunnel.needsSession(this.leasesOf(tunnel)));
   }
 
   at(listenAddress: ListenAddress): Tunnel[] {
@@ -118,13 +127,21 @@ export class Tunnels {
       });
     }
     const failed = (problem: Problem): void => this.#host.failed(this.#holdersOf(tunnel), problem);
-    const connectionBegan = (): void => this.#host.outputs.keep(this.leasesOf(tunnel));
+    const connectionBegan = (): void => {
+      this.#connections++;
+      this.#host.outputs.keep(this.leasesOf(tunnel));
+    };
+    const connectionEnded = (): void => {
+      this.#connections--;
+      this.#host.connectionEnded();
+    };
     const checkHostKeys = (): void =>
       this.#host.keyWitness.checkRuns(() => this.#holdersOf(tunnel).map(({ lease }) => lease));
     const tunnel: Tunnel = new Tunnel(spec, listenAddress, {
       ...this.#host,
       failed,
       connectionBegan,
+      connectionEnded,
       checkHostKeys,
     });
     this.#open.add(tunnel);
