@@ -77,8 +77,10 @@ await runCommand(async () => {
     return measure;
   });
 
-  // The delay proxy runs in this process, and would spend much of a core on collecting garbage.
+  // The delay proxy and the stand-ins run in this process, and would spend much of a core on collecting garbage.
   setFlagsFromString('--heap-growing-percent=1000');
+  setFlagsFromString('--no-parallel-scavenge');
+  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   buildProvider();
   console.log(`${await describeMachine()}\n`);
   console.log('| Measure | jumphost | Compared with | Ratio (quartiles) |\n|---|---|---|---|');

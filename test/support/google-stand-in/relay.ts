@@ -12,6 +12,7 @@ const BINARY_FRAME = 0x8200;
 const DATA_BYTES = 16_384;
 const UNACKNOWLEDGED_BYTES = 1_500_000;
 const UNHEARD_BYTES = 16_000_000;
+const SCRATCH = Buffer.alloc(256 * 1024);
 
 function withBytes(tag: number, bytes: Buffer): Buffer {
   const message = Buffer.allocUnsafe(6 + bytes.length);
@@ -42,22 +43,25 @@ class Session {
 
   constructor(relay: Relay, target: Socket, location: string) {
     [this.#relay, this.target, this.location] = [relay, batchWrites(target), location];
-    target.on('data', (chunk: Buffer) => {
-      this.#sent += chunk.length;
-      const isBehind = this.#sent - this.#acknowledged > UNACKNOWLEDGED_BYTES;
-      // Once the client has left, a target may finish its answer, but not go on for ever.
-      if (!relay.sessions.has(this.id))
-        return void (this.#sent - this.#acknowledged > UNHEARD_BYTES && target.destroy());
-      this.#kept.push(chunk);
-      this.#sendData(chunk);
-      if (isBehind) target.pause();
-    });
     target.on('drain', () => this.socket?.resume());
     target.on('close', (hadError) => {
       this.#closeCode = hadError ? 4009 : 4010;
       this.socket?.resume();
       this.socket?.close(this.#closeCode);
     });
+  }
+
+  /** Takes bytes from the target, which are valid only during the call. Returns whether it wants more. */
+  pass(chunk: Buffer): boolean {
+    this.#sent += chunk.length;
+    const unacknowledged = this.#sent - this.#acknowledged;
+    if (this.#relay.sessions.has(this.id)) {
+      this.#kept.push(...this.#sendData(chunk));
+      return unacknowledged <= UNACKNOWLEDGED_BYTES;
+    }
+    // Once the client has left, a target may finish its answer, but not go on for ever.
+    if (unacknowledged > UNHEARD_BYTES) this.target.destroy();
+    return true;
   }
 
   /** `ack` is the count of a resume. */
@@ -91,10 +95,10 @@ class Session {
     });
   }
 
-  /** Frames all of a chunk's messages in one buffer. Sending them one by one would bound the benchmark's download. */
-  #sendData(chunk: Buffer): void {
-    if (this.socket?.readyState !== WebSocket.OPEN) return;
+  /** Frames a chunk's messages in one buffer, and returns their payloads. Sending them one by one would bound the benchmark. */
+  #sendData(chunk: Buffer): Buffer[] {
     const frames = Buffer.allocUnsafe(chunk.length + 10 * Math.ceil(chunk.length / DATA_BYTES));
+    const payloads: Buffer[] = [];
     let end = 0;
     for (let at = 0; at < chunk.length; at += DATA_BYTES) {
       const piece = chunk.subarray(at, at + DATA_BYTES);
@@ -102,9 +106,11 @@ class Session {
       end = frames.writeUInt16BE(BINARY_FRAME | Math.min(length, 126), end);
       if (length >= 126) end = frames.writeUInt16BE(length, end);
       end = frames.writeUInt32BE(piece.length, frames.writeUInt16BE(4, end));
-      end += piece.copy(frames, end);
+      payloads.push(frames.subarray(end, (end += piece.copy(frames, end))));
     }
-    this.#relay.streams.get(this.socket)?.write(frames.subarray(0, end));
+    if (this.socket?.readyState === WebSocket.OPEN)
+      this.#relay.streams.get(this.socket)?.write(frames.subarray(0, end));
+    return payloads;
   }
 
   #take(message: Buffer): number | undefined {
@@ -235,10 +241,13 @@ export class Relay {
     const tooEarly = (): void => void this.world.violations.push('a message before the greeting');
     const refuse = (): void => socket.close(4003, 'failed to connect to backend');
     socket.on('message', tooEarly);
-    const target = connect({ port, host: '127.0.0.1', noDelay: true }, () => {
+    let session: Session | undefined;
+    const callback = (bytes: number): boolean => session?.pass(SCRATCH.subarray(0, bytes)) ?? false;
+    const onread = { buffer: SCRATCH, callback };
+    const target = connect({ port, host: '127.0.0.1', noDelay: true, onread }, () => {
       target.off('error', refuse).on('error', () => undefined);
       if (socket.off('message', tooEarly).readyState !== socket.OPEN) return void target.destroy();
-      const session = new Session(this, target, query.zone ?? query.region ?? '');
+      session = new Session(this, target, query.zone ?? query.region ?? '');
       this.sessions.set(session.id, session);
       session.attach(socket);
     }).on('error', refuse);
