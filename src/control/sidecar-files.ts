@@ -34,7 +34,7 @@ export function hashRoute(route: Route | null): string {
   return createHash('sha256').update(recipe).digest('hex').slice(0, 12);
 }
 
-function socketOf(folder: string, name: string): string {
+function placeSocket(folder: string, name: string): string {
   if (process.platform === 'win32') return `\\\\.\\pipe\\jumphost-${name}`;
   const beside = join(folder, `${name}.sock`);
   return Buffer.byteLength(beside) <= LONGEST_SOCKET_PATH
@@ -49,7 +49,7 @@ export function sidecarFiles(folder: string, name: string): SidecarFiles {
     name,
     routeHash,
     pidFile: join(folder, `${name}.pid`),
-    socket: socketOf(folder, name),
+    socket: placeSocket(folder, name),
     ledger: join(folder, `${name}.ports`),
     logFile: join(folder, `${routeHash}.log`),
   };
@@ -65,7 +65,7 @@ export function listSidecars(
   extensions: readonly string[] = ['pid'],
   except?: string,
 ): SidecarFiles[] {
-  const names = entriesOf(folder).flatMap((entry) => {
+  const names = listFolder(folder).flatMap((entry) => {
     const [, name, extension = ''] = SIDECAR_FILE.exec(entry) ?? [];
     return name !== undefined && name !== except && extensions.includes(extension) ? [name] : [];
   });
@@ -73,7 +73,7 @@ export function listSidecars(
 }
 
 /** The folder can be deleted at any moment. */
-function entriesOf(folder: string): string[] {
+function listFolder(folder: string): string[] {
   try {
     return readdirSync(folder);
   } catch (error) {

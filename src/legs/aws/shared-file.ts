@@ -70,7 +70,7 @@ export function readSharedFile(file: string): Map<string, Settings> {
   let section: Settings | undefined;
   let last: ProfileSetting | undefined;
   let isOnlyForCli = false;
-  for (const [index, line] of linesOf(file).entries()) {
+  for (const [index, line] of readLines(file).entries()) {
     const text = line.trim();
     if (/^([#;]|$)/.test(text)) continue;
     const indent = line.search(/\S/);
@@ -134,7 +134,7 @@ function continues(above: ProfileSetting, text: string, name: string | undefined
 }
 
 /** A file that is there and cannot be read is an error: going on without it could pick another account. */
-function linesOf(file: string): string[] {
+function readLines(file: string): string[] {
   const unreadable = (reason: string): JumphostError =>
     noCredentials(`${file} cannot be read: ${reason}.`, 'Mend the file, or name another.');
   let text;

@@ -60,7 +60,7 @@ export function resolveIap(written: IapWritten, { machine, settings, sshHop }: R
   const [problem] = validateIap(written);
   if (problem) throw new JumphostError(problem);
   const place = placeOf(written, machine);
-  const source = sourceOf(written, machine);
+  const source = findSource(written, machine);
   const universe = written.universe_domain || DEFAULT_UNIVERSE;
   const account = settingOrVariable('impersonate_service_account', written, machine);
   return {
@@ -84,7 +84,7 @@ export function resolveIap(written: IapWritten, { machine, settings, sshHop }: R
   };
 }
 
-function sourceOf(written: IapWritten, machine: Machine): CredentialSource | undefined {
+function findSource(written: IapWritten, machine: Machine): CredentialSource | undefined {
   const inVariable = (name: string, holds: CredentialSource['holds']) =>
     [name, holds, variable(machine, name)] as const;
   const [label, holds, text] =

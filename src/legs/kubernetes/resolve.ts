@@ -177,7 +177,7 @@ function toldToPlugins(server: string): string {
 function trustOf({ protocol }: URL, settings: ClusterSettings, cluster?: Cluster): Checking {
   const isOverridden = settings.insecure || settings.cluster_ca_certificate !== undefined;
   const insecure = isOverridden ? settings.insecure : (cluster?.insecure ?? false);
-  const ca = isOverridden ? settings.cluster_ca_certificate : cluster && authorityOf(cluster);
+  const ca = isOverridden ? settings.cluster_ca_certificate : cluster && readAuthority(cluster);
   if (insecure && ca !== undefined && protocol === 'https:') {
     throw kubeconfigProblem(
       'The cluster has a certificate authority, and is also set to be insecure.',
@@ -187,7 +187,7 @@ function trustOf({ protocol }: URL, settings: ClusterSettings, cluster?: Cluster
   return { ca, insecure };
 }
 
-function authorityOf({ caFile, caData }: Cluster): string | undefined {
+function readAuthority({ caFile, caData }: Cluster): string | undefined {
   const fault = (what: string): JumphostError =>
     kubeconfigProblem(
       `The kubeconfig's cluster ${what}.`,
