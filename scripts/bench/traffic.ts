@@ -90,14 +90,16 @@ export async function connection(rig: Rig): Promise<Row[]> {
 }
 
 /** Before V8 has optimized any of it, which is all that most runs see. */
-export async function firstConnections({ sshd, targets, rounds = 7 }: Rig): Promise<Row[]> {
+export async function firstConnections({ sshd, targets, rounds = 21 }: Rig): Promise<Row[]> {
   const load = async ({ echo }: TargetPorts): Promise<number> => {
     const times: number[] = [];
     while (times.length < FIRST_CONNECTIONS) times.push(await timed(() => connectOnce(echo)));
     return median(times);
   };
-  const through = (settings: object) => async (): Promise<number> =>
-    load((await holdTunnels(settings, targets)).ports);
+  const through = (settings: object) => async (): Promise<number> => {
+    const { ports, apply, workspace } = await holdTunnels(settings, targets);
+    return load(ports).finally(() => apply.decline().then(() => workspace.nothingLeft()));
+  };
   const { ours, machine, ssh } = await interleave(rounds, {
     ours: through(sshd.settings),
     machine: through({ ...sshd.settings, access: 'machine' }),
