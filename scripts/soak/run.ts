@@ -108,8 +108,9 @@ class Soak {
       total(findings.endings) >= connections;
     while (!isDone() && this.#seconds() < OVERRUN * seconds + HANG_MS / 1000) {
       // Half of the time is left for the faults themselves.
-      await sleep(random.below(Math.ceil((1000 * seconds) / faults)));
+      const pauseMs = random.below(Math.ceil((1000 * seconds) / faults));
       const isSlowdown = this.#rig.link !== undefined && total(findings.faults) % 10 === 5;
+      if (!isSlowdown || !this.#rig.renewsKeysOften) await sleep(pauseMs);
       const fault = isSlowdown
         ? this.#slowdown(...random.pick(Object.entries(SLOW_LINKS)))
         : this.#rig.nextFault(random);

@@ -72,7 +72,8 @@ export const sshRig: StartSoakRig = async (target) => {
     via: [jump.settings],
     fallback_hostnames: [`127.0.0.1:${fallback.proxy.port}`],
     host_key: `${bastion.settings.host_key}\n${fallback.settings.host_key}`,
-    keepalive_interval: '750ms',
+    // On the lopsided link, the answers to the sender's probes are over 2 s apart.
+    keepalive_interval: '1500ms',
     connect_timeout: '1m',
   };
   const held = await holdTunnels(settings, { target });
@@ -102,6 +103,7 @@ export const sshRig: StartSoakRig = async (target) => {
     held,
     carriesHalfClose: true,
     link: jump.proxy,
+    renewsKeysOften: true,
     nextFault(random) {
       const [name, injection] = random.pick(Object.entries({ ...FAULTS, ...LOSSES }));
       return faultAt(name in LOSSES ? inUse() : random.pick([jump, inUse()]), name, injection);

@@ -217,3 +217,17 @@ describe('a channel that is destroyed after its end', () => {
     expect(String(await once(channel, 'error'))).toContain('was lost');
   });
 });
+
+test('however fast the path was, what is in flight has a probe every 512 KiB, so a slowed link is not silent', () => {
+  const { sent, probes, open } = connection();
+  const { channel } = open({ window: 2 ** 30, packetSize: 32 * 1024 });
+  channel.write(Buffer.alloc(64 * 2 ** 20));
+  const sentBytes = () => sent.reduce((sum, [, , bytes]) => sum + bytes.length, 0);
+  let arrived = 0;
+  while (sentBytes() - arrived < 8 * 2 ** 20) {
+    arrived = sentBytes();
+    for (const answer of probes.splice(0)) answer();
+  }
+
+  expect((sentBytes() - arrived) / probes.length).toBeLessThan(600 * 1024);
+});

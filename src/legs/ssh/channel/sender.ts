@@ -11,6 +11,8 @@ const MOST_GROWTH = 4;
 /** After a pause this long the path may be another, so what was learnt of it is forgotten. */
 const FORGET_MS = 1000;
 const PROBES_IN_FLIGHT = 4;
+/** If a fast path suddenly slows, the answers to probes may be all that shows the server to be alive. */
+const MOST_UNPROBED = 512 * KIB;
 /** A server that has not answered its first probe by then may never do so. */
 const FIRST_ANSWER_MS = 5000;
 /** What may wait in this process for the transport to take it. */
@@ -94,7 +96,8 @@ export class Sender {
     const bytes = source.sendPacket();
     if (bytes === 0) return 0;
     this.#sent += bytes;
-    if (this.#sent - this.#probed >= this.#limit / PROBES_IN_FLIGHT) this.#sendProbe();
+    const spacing = Math.min(this.#limit / PROBES_IN_FLIGHT, MOST_UNPROBED);
+    if (this.#limit < Infinity && this.#sent - this.#probed >= spacing) this.#sendProbe();
     return bytes;
   }
 
