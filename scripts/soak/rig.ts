@@ -19,8 +19,8 @@ export interface SoakRig {
   readonly carriesHalfClose: boolean;
   /** All that leaves this machine passes it. Without one, the link is never slow. */
   readonly link?: FaultProxy;
-  /** A server that renews its keys is silent until the queued uploads have arrived. So the link slows only on a new login. */
-  readonly renewsKeysOften?: boolean;
+  /** A login that has been fast queues megabytes. A rekey, or a jump host's download, is silent until they have arrived. */
+  readonly slowsOnlyNewLogins?: boolean;
   nextFault(random: Random): Fault;
 }
 

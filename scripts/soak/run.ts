@@ -110,7 +110,7 @@ class Soak {
       // Half of the time is left for the faults themselves.
       const pauseMs = random.below(Math.ceil((1000 * seconds) / faults));
       const isSlowdown = this.#rig.link !== undefined && total(findings.faults) % 10 === 5;
-      if (!isSlowdown || !this.#rig.renewsKeysOften) await sleep(pauseMs);
+      if (!isSlowdown || !this.#rig.slowsOnlyNewLogins) await sleep(pauseMs);
       const fault = isSlowdown
         ? this.#slowdown(...random.pick(Object.entries(SLOW_LINKS)))
         : this.#rig.nextFault(random);

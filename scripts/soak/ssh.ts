@@ -103,7 +103,7 @@ export const sshRig: StartSoakRig = async (target) => {
     held,
     carriesHalfClose: true,
     link: jump.proxy,
-    renewsKeysOften: true,
+    slowsOnlyNewLogins: true,
     nextFault(random) {
       const [name, injection] = random.pick(Object.entries({ ...FAULTS, ...LOSSES }));
       return faultAt(name in LOSSES ? inUse() : random.pick([jump, inUse()]), name, injection);
