@@ -218,10 +218,11 @@ describe('a channel that is destroyed after its end', () => {
   });
 });
 
-test('however fast the path was, what is in flight has a probe every 512 KiB, so a slowed link is not silent', () => {
+test('however fast the path was, channels that take turns have a probe every 512 KiB, so a slowed link is not silent', () => {
   const { sent, probes, open } = connection();
-  const { channel } = open({ window: 2 ** 30, packetSize: 32 * 1024 });
-  channel.write(Buffer.alloc(64 * 2 ** 20));
+  const uploads = Array.from({ length: 10 }, () => open({ window: 2 ** 30, packetSize: 32 * 1024 }));
+  const upload = Buffer.alloc(16 * 2 ** 20);
+  for (const { channel } of uploads) channel.write(upload);
   const sentBytes = () => sent.reduce((sum, [, , bytes]) => sum + bytes.length, 0);
   let arrived = 0;
   while (sentBytes() - arrived < 8 * 2 ** 20) {

@@ -11,7 +11,6 @@ const MOST_GROWTH = 4;
 /** After a pause this long the path may be another, so what was learnt of it is forgotten. */
 const FORGET_MS = 1000;
 const PROBES_IN_FLIGHT = 4;
-/** If a fast path suddenly slows, the answers to probes may be all that shows the server to be alive. */
 const MOST_UNPROBED = 512 * KIB;
 /** A server that has not answered its first probe by then may never do so. */
 const FIRST_ANSWER_MS = 5000;
@@ -44,6 +43,8 @@ export class Sender {
   #limit = IN_FLIGHT.first;
   #sent = 0;
   #probed = 0;
+  #pinged = 0;
+  #lastSource: PacketSource | undefined;
   #arrived = 0;
   #adaptedAt = Infinity;
   #isServing = false;
@@ -96,9 +97,20 @@ export class Sender {
     const bytes = source.sendPacket();
     if (bytes === 0) return 0;
     this.#sent += bytes;
-    const spacing = Math.min(this.#limit / PROBES_IN_FLIGHT, MOST_UNPROBED);
-    if (this.#limit < Infinity && this.#sent - this.#probed >= spacing) this.#sendProbe();
+    if (this.#sent - this.#probed >= this.#limit / PROBES_IN_FLIGHT) this.#sendProbe();
+    else if (source !== this.#lastSource) this.#pingIfDue();
+    this.#lastSource = source;
     return bytes;
+  }
+
+  /**
+   * If a fast path suddenly slows, one channel's refills show that the server is alive. Channels that take turns are
+   * each slow to earn one.
+   */
+  #pingIfDue(): void {
+    if (this.#limit === Infinity || this.#sent - Math.max(this.#probed, this.#pinged) < MOST_UNPROBED) return;
+    this.#pinged = this.#sent;
+    this.#probe(() => undefined);
   }
 
   #sendProbe(): void {
