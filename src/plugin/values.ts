@@ -93,10 +93,7 @@ function conformList(value: unknown, itemType: Attribute['type'], place: ValuePa
 
 function conformObject(value: unknown, attributes: Attributes, place: ValuePath): Values {
   const record = asRecord(value, place);
-  const values: Record<string, Value> = {};
-  for (const [name, { type }] of Object.entries(attributes))
-    values[name] = conform(record[name], type, [...place, name]);
-  return values;
+  return mapValues(attributes, ({ type }, name) => conform(record[name], type, [...place, name]));
 }
 
 function asRecord(value: unknown, place: ValuePath): Readonly<Record<string, unknown>> {

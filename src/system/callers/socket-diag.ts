@@ -32,7 +32,7 @@ function loadAddon(parent: string): number {
 
 /** Both processors that have the addon are little-endian. Ports and addresses are in network order. */
 function requestFor({ client, server }: Ends): Buffer {
-  const request = Buffer.allocUnsafe(REQUEST.size).fill(0).fill(0xff, REQUEST.cookie);
+  const request = Buffer.alloc(REQUEST.size).fill(0xff, REQUEST.cookie);
   const source = ipBytes(client.host);
   request.writeUInt32LE(REQUEST.size);
   request.writeUInt16LE(SOCK_DIAG_BY_FAMILY, REQUEST.type);
